@@ -10,8 +10,8 @@ use strum::{Display, EnumString, VariantNames};
 
 use crate::text::escape_invisible;
 
-/// The limit for a condition's message. Every change of a condition is also recorded as an Event,
-/// and an Event's message holds at most 1,024 bytes.
+/// The limit for a condition's message. When the status or reason changes, the message is also
+/// recorded in an Event, and an Event's message holds at most 1,024 bytes.
 const MAX_MESSAGE_BYTES: usize = 1000;
 
 /// The `type` of a condition.
@@ -231,15 +231,18 @@ pub fn is_trouble(condition: &Condition) -> bool {
     condition.status.parse() != Ok(ConditionStatus::True) && !expected
 }
 
-/// Derives the `Ready` condition from the other conditions, which are passed in `verdicts`.
+/// Derives the `Ready` condition from the other conditions.
 ///
 /// A condition is met if it is `True` or has the reason `NotVerifiable`. If all conditions are met,
-/// the result is `True` with the message `all_is_well`. Otherwise the result takes its reason and
-/// message from the first unmet condition. Its status is then `False` if any unmet condition is
-/// `False`, and else `Unknown`.
-pub fn ready(verdicts: &[(ConditionType, ConditionValue)], all_is_well: &str) -> ConditionValue {
+/// the result is `True` with `ready_message`. Otherwise the result is `False` if any unmet
+/// condition is `False`, and `Unknown` if none is. It then takes its reason and message from the
+/// first unmet condition.
+pub fn ready(
+    conditions: &[(ConditionType, ConditionValue)],
+    ready_message: &str,
+) -> ConditionValue {
     let unmet = || {
-        let all = verdicts.iter();
+        let all = conditions.iter();
         all.filter(|(_, it)| !it.is_true() && it.reason != Reason::NotVerifiable)
     };
     // If `PolicyCompliant` is `Unknown`, prefer any other unmet condition. The other condition
@@ -247,7 +250,7 @@ pub fn ready(verdicts: &[(ConditionType, ConditionValue)], all_is_well: &str) ->
     let Some((_, first)) = unmet().min_by_key(|(kind, it)| {
         *kind == ConditionType::PolicyCompliant && it.status == ConditionStatus::Unknown
     }) else {
-        return ConditionValue::yes(Reason::Ready, all_is_well);
+        return ConditionValue::yes(Reason::Ready, ready_message);
     };
     let failed = unmet().any(|(_, it)| it.status == ConditionStatus::False);
     ConditionValue {
@@ -261,7 +264,7 @@ pub fn ready(verdicts: &[(ConditionType, ConditionValue)], all_is_well: &str) ->
 }
 
 /// The maximum number of violations or problems that a status lists. The limit keeps the object
-/// small, however many there are.
+/// small.
 pub const MAX_LISTED: usize = 20;
 
 #[cfg(test)]
@@ -282,8 +285,8 @@ mod tests {
     #[test]
     fn an_escaped_message_still_fits_an_event_and_is_recalled_unchanged() {
         let (kind, now) = (ConditionType::Admitted, Timestamp::UNIX_EPOCH);
-        let verdict = ConditionValue::no(Reason::InvalidSpec, "\x1b".repeat(900));
-        let stored = [verdict.into_condition(kind, None, &[], now)];
+        let value = ConditionValue::no(Reason::InvalidSpec, "\x1b".repeat(900));
+        let stored = [value.into_condition(kind, None, &[], now)];
         let message = &stored[0].message;
         assert!(message.len() <= 1024 && message.starts_with(r"\u{1b}"));
         let recalled = ConditionValue::recall(kind, &stored).unwrap();

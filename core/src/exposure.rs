@@ -17,8 +17,8 @@ pub struct Exposure {
     pub scope_basis: Evidence,
     /// The allowed client ranges. An empty list allows every address.
     pub source_ranges: Vec<IpNet>,
-    /// If another setting of the Service makes `source_ranges` ineffective, this describes that
-    /// setting for use in a message.
+    /// Another setting of the Service that makes `source_ranges` ineffective, as a phrase for
+    /// messages. `None` if there is no such setting.
     pub ranges_voided_by: Option<&'static str>,
     /// Settings that block clients, such as security groups. Removing one widens the exposure.
     pub restrictions: StringMap,
@@ -85,9 +85,10 @@ impl Exposure {
         match (self.enforced_ranges(), before.enforced_ranges()) {
             (_, None) => false,
             (None, Some(_)) => true,
-            (Some(now), Some(before)) => {
+            (Some(ranges), Some(before)) => {
                 let before = IpNet::aggregate(&before.to_vec());
-                !now.iter()
+                !ranges
+                    .iter()
                     .all(|range| before.iter().any(|old| old.contains(range)))
             }
         }
@@ -140,7 +141,7 @@ mod tests {
     }
 
     #[test]
-    fn wider_means_that_someone_new_might_get_in() {
+    fn an_exposure_is_wider_if_it_may_allow_a_new_client() {
         let internal = scoped(Some(Scope::Internal), Evidence::ReadBack);
         let external = scoped(Some(Scope::External), Evidence::Declared);
         let unknown = scoped(None, Evidence::Default);
@@ -175,7 +176,7 @@ mod tests {
     }
 
     #[test]
-    fn only_the_field_itself_can_ask_for_a_widening() {
+    fn a_widening_is_unasked_if_a_default_or_another_field_causes_it() {
         let internal = scoped(Some(Scope::Internal), Evidence::Declared);
         let public = |basis| scoped(Some(Scope::External), basis);
         let voided = Exposure {

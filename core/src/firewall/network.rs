@@ -34,12 +34,12 @@ impl Network {
     }
 
     /// Whether a rule for `range` serves the cluster's own traffic, such as health checks from the
-    /// NLB's `subnets`.
+    /// NLB. `subnets` holds the IDs of the NLB's subnets.
     ///
     /// For a public NLB, any range inside the VPC qualifies, because the clients are outside the
-    /// VPC. For an internal NLB, the range may also overlap only the cluster's subnets and the
-    /// NLB's subnets, because clients may be in any other subnet. The rule's description is not
-    /// used as evidence, because anyone can write it.
+    /// VPC. An internal NLB can have clients inside the VPC. So for an internal NLB, the range must
+    /// also not overlap any subnet other than the cluster's and the NLB's. The rule's description
+    /// is not used as evidence, because anyone can write it.
     pub(super) fn belongs_to_cluster(
         &self,
         range: IpNet,

@@ -129,6 +129,8 @@ fn passes(group: &[Permission], from: Address, protocol: u8, port: i32) -> bool 
     })
 }
 
+/// Generates ranges, with a bias towards edge cases: the ends of the address space, the NLB's
+/// subnet, and very short or very long prefixes.
 fn cidr() -> impl Strategy<Value = Cidr> {
     let parts = (any::<bool>(), 0..5u8, any::<u128>(), 0..3u8, 0..=128u32);
     parts.prop_map(|(is_ipv6, place, random, size, length)| {
@@ -206,6 +208,7 @@ fn lets_in(reach: &AllowedSources, client: Address) -> bool {
 }
 
 /// Runs `ask` for an internal load balancer in `subnet-0`, with `groups` as the security groups.
+/// The load balancer's Kubernetes object specifies the prefix list `pl-0`.
 fn with_context(
     groups: &[Vec<Permission>],
     has_ipv6: bool,
@@ -273,7 +276,7 @@ proptest! {
         let reach = with_context(&groups, has_ipv6, |it| it.through_targets(&known, Ok(&network), protocol));
 
         for client in clients(&groups) {
-            // The NLB may have any address in its subnet, so try each of them.
+            // The NLB may have any of the four addresses in its subnet. `host` selects one.
             let gets_in = |host: u128| targets.iter().any(|&(n, port, is_ipv6, preserves_client_ip)| {
                 let subnet = SUBNETS[usize::from(is_ipv6)].first;
                 let is_preserved = preserves_client_ip && client.is_ipv6 == is_ipv6;

@@ -51,7 +51,7 @@ impl SourceCollector {
         self.doubt.get_or_insert_with(|| why.into());
     }
 
-    fn reach(self) -> AllowedSources {
+    fn finish(self) -> AllowedSources {
         AllowedSources {
             sources: self.sources.into_iter().collect(),
             doubt: self.doubt,
@@ -83,8 +83,10 @@ impl FirewallContext<'_> {
             for peer in self.firewall.peers(id, protocol, port) {
                 let origin = self.origin(peer, is_named);
                 if let Peer::Group(other) = peer {
-                    // A security group of another AWS account cannot be read, so it is missing from
-                    // `firewall.groups`. Such a group does not belong to the cluster.
+                    // The rule's source is the security group `other`. If reading `other` failed,
+                    // it may or may not belong to the cluster. That is a reason for doubt, unless
+                    // the rule is in a group that the object specifies. A group of another AWS
+                    // account is absent from `firewall.groups`, and is never the cluster's.
                     let origin = match self.firewall.groups.get(other) {
                         Some(Ok(it)) if it.belongs_to_cluster => Ok(Origin::Cluster),
                         Some(Err(why)) if !is_named => Err(why.clone()),
@@ -100,7 +102,7 @@ impl FirewallContext<'_> {
                 (collector.sources).extend(usable.map(|it| (origin, Source::Range(*it))));
             }
         }
-        collector.reach()
+        collector.finish()
     }
 
     /// Returns the sources that can reach at least one target of an NLB that has no security group.
@@ -122,7 +124,7 @@ impl FirewallContext<'_> {
                 self.through_target(target, network, protocol, &mut collector);
             }
         }
-        collector.reach()
+        collector.finish()
     }
 
     /// Adds the sources that can reach one target to `collector`.
@@ -136,6 +138,7 @@ impl FirewallContext<'_> {
         protocol: Protocol,
         collector: &mut SourceCollector,
     ) {
+        // This records a doubt if the target's security group could not be read.
         collector.known(self.firewall.group(&target.group));
         let mut admitted = Vec::new();
         for peer in self.firewall.peers(&target.group, protocol, target.port) {
@@ -144,10 +147,11 @@ impl FirewallContext<'_> {
                     continue;
                 }
                 admitted.push(range);
+                // A `ClientRange` or a prefix list never counts as the cluster's own traffic.
                 let belongs_to_cluster = matches!(peer, Peer::Range(_))
                     && network.belongs_to_cluster(range, self.subnets, self.is_public);
-                // The security groups that the object specifies are not attached to targets. So
-                // only a prefix list can have the origin `Named` here.
+                // An object specifies security groups for its load balancer, not for the targets.
+                // So only a prefix list can have the origin `Named` here.
                 let origin = match belongs_to_cluster {
                     true => Origin::Cluster,
                     false => self.origin(peer, false),
@@ -158,10 +162,10 @@ impl FirewallContext<'_> {
             }
         }
 
-        // `hidden` holds the clients whose traffic reaches the target from the NLB's address. If
-        // client IPs are not preserved, these are all clients. Otherwise they are the clients whose
-        // IP family differs from the target's. These clients can connect if the rules allow the
-        // NLB's subnet.
+        // `hidden` holds the clients for which the target sees the NLB's address instead of the
+        // client's. If client IPs are not preserved, that applies to every client. Otherwise it
+        // applies to those whose IP family differs from the target's. All hidden clients can
+        // connect if the rules allow one of the NLB's subnets as a whole.
         let families = [EVERY_IPV4]
             .into_iter()
             .chain(self.has_ipv6.then_some(EVERY_IPV6));
@@ -172,15 +176,15 @@ impl FirewallContext<'_> {
             return;
         }
         let admitted = Ranges::from_iter(admitted);
-        let own = network.ranges_of(self.subnets);
-        let own = Vec::from_iter(own.filter(|it| is_ipv6(it) == target.is_ipv6));
+        let nlb_ranges = network.ranges_of(self.subnets);
+        let nlb_ranges = Vec::from_iter(nlb_ranges.filter(|it| is_ipv6(it) == target.is_ipv6));
         let is_admitted = |it: &IpNet| admitted.contain(&Source::Range(*it)) == Some(true);
         let is_partly_admitted = |it: &IpNet| admitted.iter().any(|range| overlap(&range, it));
-        if own.iter().any(is_admitted) {
+        if nlb_ranges.iter().any(is_admitted) {
             collector.sources.extend(hidden);
-        } else if own.is_empty() {
+        } else if nlb_ranges.is_empty() {
             collector.doubt("AWS does not show the ranges of the NLB's subnets");
-        } else if own.iter().any(is_partly_admitted) {
+        } else if nlb_ranges.iter().any(is_partly_admitted) {
             collector.doubt(format!(
                 "the targets see only the NLB's address, and {} allows only some addresses of the NLB's subnet",
                 target.group
@@ -188,8 +192,8 @@ impl FirewallContext<'_> {
         }
     }
 
-    /// Returns `Named` if the Kubernetes object specifies the rule's security group or the prefix
-    /// list that the rule allows. Returns `Listed` otherwise.
+    /// Returns `Named` if the Kubernetes object specifies either the security group that contains
+    /// the rule, or the prefix list that the rule allows. Returns `Listed` otherwise.
     fn origin(&self, peer: &Peer, is_in_named_group: bool) -> Origin {
         let is_named_list = matches!(peer, Peer::PrefixList(id) if self.named.contains(id));
         match is_in_named_group || is_named_list {

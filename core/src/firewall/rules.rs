@@ -65,6 +65,7 @@ pub enum Peer {
 /// A port on an NLB's targets, with one of the security groups that protect it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Target {
+    /// The ID of the security group.
     pub group: Box<str>,
     pub port: i32,
     /// Whether the NLB connects to the target over IPv6.
@@ -83,7 +84,7 @@ pub struct Targets {
 
 impl Traffic {
     /// Converts the protocol and ports of a rule, as EC2 reports them. EC2 ignores the ports for
-    /// every protocol except TCP, UDP and ICMP.
+    /// every protocol except TCP, UDP and ICMP, so a rule for SCTP (132) covers all ports.
     pub fn of_rule(protocol: &str, from: Option<i32>, to: Option<i32>) -> Self {
         let ports = from.unwrap_or(0)..=to.filter(|it| *it >= 0).unwrap_or(i32::MAX);
         match protocol.to_ascii_lowercase().as_str() {
@@ -109,8 +110,8 @@ impl Traffic {
 impl Peer {
     /// Parses the CIDR range of a rule.
     ///
-    /// The rule's description can only show that the range is for clients, never that it is for the
-    /// cluster's own traffic. So a false description cannot hide a source.
+    /// The rule's description can mark the range as one for clients, but never as the cluster's own
+    /// traffic, which policies ignore. So a false description cannot hide a source from a policy.
     pub fn of_range(range: &str, description: Option<&str>) -> Self {
         let is_for_clients =
             description.is_some_and(|it| it.starts_with("kubernetes.io/rule/nlb/client="));
@@ -137,7 +138,8 @@ impl Firewall {
         }
     }
 
-    /// Returns the sources that the security group `id` allows on a port.
+    /// Returns the sources that the security group `id` allows on a port. The result is empty if
+    /// the group could not be read.
     pub fn peers(
         &self,
         id: &str,

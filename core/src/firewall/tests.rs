@@ -1,5 +1,5 @@
-//! Tests the evaluation of security groups: which origin (the reason why it is allowed) each source
-//! gets, and when the result is unknown. `properties.rs` tests which addresses can connect.
+//! Tests the evaluation of security groups: which `Origin` each allowed source gets, and when the
+//! result is unknown. `properties.rs` tests which addresses can connect.
 
 use std::collections::BTreeSet;
 
@@ -25,7 +25,9 @@ fn prefix_list(id: &str) -> Peer {
     Peer::PrefixList(id.into())
 }
 
-/// Returns a firewall whose group `sg-1`, named `edge`, allows these sources on every port.
+/// Returns a firewall whose group `sg-1`, named `edge`, allows these sources on every port. The
+/// firewall also has the cluster's group `sg-nodes` and the prefix list `pl-cdn`. Reading
+/// `sg-unread` and `pl-unread` has failed.
 fn firewall(peers: &[Peer]) -> Firewall {
     let rule = |peer: &Peer| Rule {
         traffic: Traffic::All,
@@ -136,7 +138,7 @@ fn a_source_in_the_load_balancers_own_group_has_the_origin_of_its_rule() {
 }
 
 #[test]
-fn a_group_that_was_not_read_is_unknown_and_hides_no_other() {
+fn an_unread_group_causes_a_doubt_and_the_other_groups_are_still_evaluated() {
     for id in ["sg-unread", "sg-gone"] {
         let ask = |it: &FirewallContext| {
             it.through_groups(&[id.into(), "sg-1".into()], Protocol::Tcp, 443)
@@ -151,7 +153,7 @@ fn a_group_that_was_not_read_is_unknown_and_hides_no_other() {
 }
 
 #[test]
-fn only_its_addresses_make_a_rule_on_the_nodes_the_clusters_own() {
+fn a_rule_on_the_nodes_counts_as_cluster_traffic_by_its_range_and_not_by_its_description() {
     let health = |range| Peer::of_range(range, Some(HEALTH));
     // Each case: the rule's source, whether the NLB is public, whether the VPC has other people's
     // subnets, and the expected result.
@@ -188,7 +190,7 @@ fn only_its_addresses_make_a_rule_on_the_nodes_the_clusters_own() {
 }
 
 #[test]
-fn naming_the_nodes_group_does_not_excuse_its_rules() {
+fn a_source_in_the_nodes_group_is_listed_even_if_the_object_specifies_that_group() {
     let network = network(false);
     let ask =
         |it: &FirewallContext| it.through_targets(&targets(true), Ok(&network), Protocol::Tcp);

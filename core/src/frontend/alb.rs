@@ -88,7 +88,7 @@ pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFron
     let annotation = |key| object.annotations().get(key).map(String::as_str);
     let is_auto_mode = class.builds == ControllerOutput::LoadBalancer(ScopeRule::AutoMode);
     // The AWS Load Balancer Controller ignores IngressClassParams for an Ingress whose class is set
-    // by the annotation.
+    // by the annotation `kubernetes.io/ingress.class`. EKS Auto Mode ignores that annotation.
     let class = class
         .object
         .filter(|_| is_auto_mode || annotated_class(&object).is_none());
@@ -97,8 +97,9 @@ pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFron
     let parameters = parameters.unwrap_or_default();
     let fixed = parameters.map_or(&Value::Null, |it| &it.data["spec"]);
 
-    let named = fixed["group"]["name"].as_str();
-    if let Some(group) = named.or(annotation(GROUP).filter(|_| !is_auto_mode)) {
+    // EKS Auto Mode takes the group only from the IngressClassParams.
+    let class_group = fixed["group"]["name"].as_str();
+    if let Some(group) = class_group.or(annotation(GROUP).filter(|_| !is_auto_mode)) {
         // The controller rejects a group name that contains "/". Replace that character, so that
         // the name cannot be mistaken for the `NAMESPACE/NAME` of an Ingress with no group.
         (frontend.stack.name, frontend.stack.is_group) = (group.replace('/', " "), true);
@@ -123,7 +124,8 @@ pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFron
 }
 
 /// Sets an Ingress's ports, scope and frontend NLB (the optional NLB in front of its ALB) from its
-/// own annotations. [`resolve_group`] later adds the effects of the other Ingresses in its group.
+/// own annotations and its IngressClassParams. [`resolve_group`] later adds the effects of the
+/// other Ingresses in its group.
 pub(super) fn read_annotations(ingress: &mut DirectFrontend) {
     let (Some(fixed), object) = (ingress.alb_parameters.clone(), ingress.object.clone()) else {
         return;
@@ -159,6 +161,7 @@ fn has_frontend_nlb(ingress: &DynamicObject) -> bool {
 /// The Ingresses share both load balancers, so an Ingress that specifies no scheme gets the scheme
 /// of the others. If the Ingresses disagree, none of them counts as internal.
 fn resolve_group_scopes(group: &mut [DirectFrontend]) {
+    // Each scheme that is specified, with one Ingress that specifies it.
     let asked = group
         .iter()
         .filter_map(|it| Some((scheme(it.declared_scope?), path(&it.object))));
@@ -187,8 +190,9 @@ fn resolve_group_scopes(group: &mut [DirectFrontend]) {
     }
 }
 
-/// Returns the LoadBalancerConfiguration that a `parametersRef` refers to, or an error message if
-/// that object is missing. Like the controller, this ignores the group and kind in the reference.
+/// Returns the LoadBalancerConfiguration that a `parametersRef` refers to, or `None` if the
+/// reference has no name. Returns an error message if that object is missing. Like the controller,
+/// this function ignores the group and kind in the reference.
 pub fn configuration<'a>(
     objects: &'a Objects,
     reference: &Value,
@@ -223,11 +227,11 @@ pub(super) fn gateway(objects: &Objects, class: Class, frontend: &mut DirectFron
     let sets_scheme = merged().rfind(|it| it.data["spec"]["scheme"].is_string());
     // If the class sets a scheme that overrides the Gateway's, the scheme is certain even when the
     // Gateway's own configuration is missing.
-    let is_settled = !prefers_own && of_class.is_some() && sets_scheme == of_class;
+    let is_scheme_certain = !prefers_own && of_class.is_some() && sets_scheme == of_class;
     frontend.doubt = found
         .into_iter()
         .find_map(Result::err)
-        .filter(|_| !is_settled);
+        .filter(|_| !is_scheme_certain);
     let asked = sets_scheme.and_then(|it| scope(it.data["spec"]["scheme"].as_str()?));
     frontend.declared_scope = asked.filter(|_| frontend.doubt.is_none());
     frontend.scope_advice = match frontend.doubt {
@@ -249,6 +253,8 @@ pub(super) fn gateway(objects: &Objects, class: Class, frontend: &mut DirectFron
     let mut tags_place = place("tags", own.or(of_class));
     let users = own.or(of_class).map(|it| other_users(objects, it, gateway));
     let users = users.unwrap_or_default();
+    // lbsteward writes tags only to a configuration that no other Gateway or class uses. If the
+    // Gateway has no such configuration, lbsteward can only read its tags.
     let Some(own) = own.filter(|_| users.is_empty()) else {
         if !users.is_empty() {
             tags_place += &format!(

@@ -58,12 +58,14 @@ pub fn lacks_bucket(attributes: &StringMap) -> Option<String> {
     Some(format!("logs need the attribute {bucket} too"))
 }
 
+/// Whether a load balancer with this `ipAddressType` accepts IPv6 clients.
 pub fn has_ipv6(address_type: Option<&str>) -> bool {
     address_type.is_some_and(|it| it.starts_with("dualstack"))
 }
 
 /// Whether the attributes contain `ipv6.deny_all_igw_traffic=false`. IPv6 addresses are globally
-/// routable, so with that attribute the internet can reach even an internal load balancer.
+/// routable, so with that attribute the internet can reach a dual-stack load balancer even if it is
+/// internal.
 pub fn opens_ipv6(attributes: &StringMap) -> bool {
     attributes
         .get(DENY_IPV6_GATEWAY)
@@ -85,6 +87,7 @@ struct SourceSettings<'a> {
 }
 
 impl SourceSettings<'_> {
+    /// Returns the allowed sources. If the object specifies none, every address is allowed.
     fn sources(&self, has_ipv6: bool) -> Sources {
         let named = self.groups.iter().chain(&self.prefix_lists).copied();
         let ranges = self.ranges.iter().copied();
@@ -133,21 +136,25 @@ pub(super) fn resolve_group_access(group: &mut [DirectFrontend]) {
         .filter_map(|it| Some(IngressSettings(it, it.alb_parameters.as_deref()?)));
     let members = Vec::from_iter(members);
     let Some(first) = members.first() else { return };
-    let any = |field, suffix| members.iter().find_map(|it| it.text(field, suffix));
-    let all = |suffix| Vec::from_iter(members.iter().flat_map(|it| it.list(&[], suffix)));
-    let is_dual_stack = has_ipv6(any("ipAddressType", "ip-address-type"));
-    let redirects = any("sslRedirectPort", "ssl-redirect").is_some();
+    let first_value = |field, suffix| members.iter().find_map(|it| it.text(field, suffix));
+    let all_values = |suffix| Vec::from_iter(members.iter().flat_map(|it| it.list(&[], suffix)));
+    let is_dual_stack = has_ipv6(first_value("ipAddressType", "ip-address-type"));
+    let redirects = first_value("sslRedirectPort", "ssl-redirect").is_some();
     let annotated = members
         .iter()
         .map(|it| it.text("", "load-balancer-attributes"));
-    let mut merged = StringMap::from_iter(annotated.flat_map(attributes));
-    merged.extend(attribute_list(&first.1["loadBalancerAttributes"]));
-    let (groups, nlb_groups) = (all("security-groups"), all("frontend-nlb-security-groups"));
+    let mut alb_attributes = StringMap::from_iter(annotated.flat_map(attributes));
+    alb_attributes.extend(attribute_list(&first.1["loadBalancerAttributes"]));
+    let (groups, nlb_groups) = (
+        all_values("security-groups"),
+        all_values("frontend-nlb-security-groups"),
+    );
 
+    // The protocol, the allowed sources and the TLS policy of each port.
     let mut ports = BTreeMap::<i32, (Protocol, SourceSettings, Option<&str>)>::new();
     for member in &members {
         for (port, protocol) in listen_ports(&member.0.object, member.1) {
-            let asked = || {
+            let initial = || {
                 (
                     protocol,
                     SourceSettings {
@@ -157,7 +164,7 @@ pub(super) fn resolve_group_access(group: &mut [DirectFrontend]) {
                     None,
                 )
             };
-            let (_, asked, policy) = ports.entry(port).or_insert_with(asked);
+            let (_, asked, policy) = ports.entry(port).or_insert_with(initial);
             asked
                 .ranges
                 .extend(member.list(&["inboundCIDRs"], "inbound-cidrs"));
@@ -180,10 +187,12 @@ pub(super) fn resolve_group_access(group: &mut [DirectFrontend]) {
             )
         };
     let listeners = Vec::from_iter(ports.iter().map(listener));
-    let nlb_attributes = attributes(any("", "frontend-nlb-attributes"));
+    let nlb_attributes = attributes(first_value("", "frontend-nlb-attributes"));
     let nlb_ports = Vec::from_iter(members.iter().map(nlb_ports));
-    // The NLB in front of the ALB uses the ALB's security groups, unless others are specified. The
-    // NLB preserves the client's IP address.
+    // The NLB in front of the ALB uses the ALB's security groups, unless others are specified. So
+    // an NLB port gets the sources of the ALB listener with the same port number. If there is no
+    // such listener, it gets those of the listener to which it forwards, because the NLB preserves
+    // the client's IP address.
     let nlb_listener = |(&port, target): (&i32, &i32)| {
         let alb = listeners.iter().find(|it| it.port == port);
         let alb = alb.or(listeners.iter().find(|it| it.port == *target));
@@ -208,10 +217,14 @@ pub(super) fn resolve_group_access(group: &mut [DirectFrontend]) {
             ..with_attributes(attributes)
         }
     };
-    let (alb_is_open, nlb_is_open) = (opens_ipv6(&merged), opens_ipv6(&nlb_attributes));
+    let (alb_is_open, nlb_is_open) = (opens_ipv6(&alb_attributes), opens_ipv6(&nlb_attributes));
     let ingresses = group.iter_mut().filter(|it| it.alb_parameters.is_some());
     for (ingress, nlb_ports) in ingresses.zip(nlb_ports) {
-        ingress.access = Arc::new(share(&listeners, ingress.stack.ports.clone(), &merged));
+        ingress.access = Arc::new(share(
+            &listeners,
+            ingress.stack.ports.clone(),
+            &alb_attributes,
+        ));
         ingress.frontend_nlb_access = (ingress.frontend_nlb.is_some()).then(|| {
             let access = share(
                 &nlb_listeners,
@@ -233,7 +246,8 @@ pub(super) fn resolve_group_access(group: &mut [DirectFrontend]) {
 }
 
 /// Returns a message for each incomplete setting of an Ingress group, such as access logs without
-/// an S3 bucket. The controller stops reconciling a group that has such a setting.
+/// an S3 bucket. The controller stops reconciling a group that has such a setting. An HTTPS
+/// listener without a certificate is reported too, although the controller may discover one.
 pub fn incomplete(group: &[Arc<DirectFrontend>]) -> Vec<String> {
     let members = Vec::from_iter(
         group
@@ -329,7 +343,7 @@ pub fn is_overruled(
 }
 
 /// Maps each port that an Ingress declares on the NLB in front of its ALB to the ALB port to which
-/// it forwards.
+/// it forwards. By default, each port of the Ingress forwards to the same port number.
 fn nlb_ports(member: &IngressSettings) -> BTreeMap<i32, i32> {
     let pairs = attributes(member.text("", "frontend-nlb-listener-port-mapping"));
     let parse = |(from, to): (&String, &String)| from.parse().ok().zip(to.parse().ok());
@@ -361,6 +375,7 @@ pub(super) fn describe_gateway(gateway: &mut DirectFrontend, configurations: &[&
     if asked.ranges.is_empty() && asked.groups.is_empty() {
         sources = sources.with_everyone(Origin::Listed, is_dual_stack);
     }
+    // Without a security group, nothing enforces the sources.
     if field("disableSecurityGroup") == true {
         sources = sources.with_everyone(Origin::Unintended, is_dual_stack);
     }

@@ -55,7 +55,8 @@ pub(super) fn listen_ports(ingress: &DynamicObject, parameters: &Value) -> BTree
     .into()
 }
 
-/// Returns the Services that the Ingress forwards to, including those in `actions.*` annotations.
+/// Returns the names of the Ingress's backends. If a backend is an action, the result also has the
+/// Services to which its `actions.*` annotation forwards.
 pub(super) fn services(ingress: &DynamicObject) -> BTreeSet<String> {
     let mut services = backends(ingress);
     for name in services.clone() {
@@ -71,15 +72,15 @@ pub(super) fn services(ingress: &DynamicObject) -> BTreeSet<String> {
 pub(super) fn resolve_group_parts(group: &mut [DirectFrontend]) {
     let has_nlb_tags = (group.iter()).any(|it| setting(&it.object, "frontend-nlb-tags").is_some());
     let routes = Vec::from_iter(group.iter().map(routes));
-    let mut users = BTreeMap::<&Route, usize>::new();
+    let mut counts = BTreeMap::<&Route, usize>::new();
     for route in routes.iter().flatten() {
-        *users.entry(route).or_default() += 1;
+        *counts.entry(route).or_default() += 1;
     }
     for (ingress, routes) in group.iter_mut().zip(&routes) {
         ingress.stack.has_frontend_nlb_tags = has_nlb_tags;
         // A listener rule does not record its Ingress. If two Ingresses declare the same route,
         // lbsteward assigns the rule to neither and leaves its tags to the controller.
-        let own = routes.iter().filter(|it| users[it] == 1);
+        let own = routes.iter().filter(|it| counts[it] == 1);
         ingress.stack.action_routes = own.cloned().collect();
     }
 }
@@ -177,7 +178,7 @@ mod tests {
     }
 
     #[test]
-    fn a_rule_is_an_ingresses_own_unless_another_asks_for_the_same_on_that_port() {
+    fn a_rule_belongs_to_an_ingress_unless_another_declares_the_same_route_on_that_port() {
         let conditions =
             r#"[{"field": "host-header", "hostHeaderConfig": {"values": ["b.example"]}}]"#;
         let mut group = [

@@ -86,7 +86,8 @@ impl Frontend {
         self.direct()?.frontend_nlb_access.as_ref()
     }
 
-    /// Returns the LoadBalancerConfiguration in which lbsteward keeps a Gateway's tags.
+    /// Returns the LoadBalancerConfiguration in which lbsteward keeps a Gateway's tags. Returns
+    /// `None` unless the object is a Gateway with a configuration that only it uses.
     pub fn configuration(&self) -> Option<&OwnConfiguration> {
         match &self.direct()?.tags_place {
             TagsPlace::Configuration(own) => Some(own),
@@ -94,6 +95,7 @@ impl Frontend {
         }
     }
 
+    /// Returns the kind under which policies select the object.
     pub fn kind(&self) -> FrontendKind {
         self.direct().map_or(FrontendKind::Service, |it| it.kind)
     }
@@ -154,6 +156,8 @@ impl Frontend {
             .unwrap_or(0);
         let mut members = Vec::from_iter(members.iter().map(|it| DirectFrontend::clone(it)));
         members[at] = edited.clone();
+        // An Ingress is on an ALB, on a load balancer that is unknown (`doubt` is set), or on a
+        // load balancer of Google Cloud or Azure.
         if edited.alb_parameters.is_some() {
             members.iter_mut().for_each(alb::read_annotations);
             alb::resolve_group(&mut members);
@@ -185,6 +189,7 @@ impl Frontend {
         self.meta().deletion_timestamp.is_some()
     }
 
+    /// Returns the first address in the object's status. For a Service, a host name is preferred.
     pub fn address(&self) -> Option<&str> {
         match self {
             Self::Service(it) => service::address(it),

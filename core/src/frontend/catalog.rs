@@ -43,8 +43,8 @@ impl Catalog {
     /// Stores an object, or removes it if `object` is `None`.
     ///
     /// Returns the affected Ingresses and Gateways, which the caller must pass to
-    /// [`Stacks::update`]. Returns `None` if a class or its parameters changed, in which case the
-    /// caller must rebuild the catalog.
+    /// [`Stacks::update`]. Returns `None` if the change involves a class or its parameters, in
+    /// which case the caller must rebuild the catalog.
     pub fn store(
         &mut self,
         key: ObjectKey,
@@ -54,24 +54,24 @@ impl Catalog {
         if let Some(object) = &object {
             self.objects.insert(kind, object.clone());
         }
-        let mut due = Vec::from_iter(kind.frontend_kind().map(|_| key));
+        let mut affected = Vec::from_iter(kind.frontend_kind().map(|_| key));
         match kind {
             ObjectKind::Gateway | ObjectKind::LoadBalancerConfiguration => {
                 for version in before.iter().chain(&object) {
-                    due.extend(dependent_gateways(&self.objects, kind, version)?);
+                    affected.extend(dependent_gateways(&self.objects, kind, version)?);
                 }
             }
-            _ if due.is_empty() => return None,
+            _ if affected.is_empty() => return None,
             _ => {}
         }
-        Some(due)
+        Some(affected)
     }
 
     /// Builds the catalog of manifests that have not been applied yet. Also appends to `services`
     /// the Services that controllers would create for these Ingresses and Gateways.
     pub fn of_manifests(classes: Classes, services: &mut Vec<Service>) -> Self {
         let mut objects = classes.objects.clone();
-        // The API server gives a new Ingress the default class.
+        // Like the API server, give the default class to each Ingress that specifies no class.
         for ingress in classes.objects.of_kind(ObjectKind::Ingress) {
             if class_name(ingress).is_none()
                 && !ingress.annotations().contains_key(CLASS_ANNOTATION)
@@ -88,11 +88,14 @@ impl Catalog {
             ..classes
         };
         let mut created = Vec::new();
-        // A Service in another namespace is matched to a Gateway only by its address. Manifests
-        // have no addresses, so consider only Services in the Gateway's namespace.
-        let at_home =
-            |it| gateway::named_by(it).filter(|(home, _)| it.namespace().as_deref() == Some(home));
-        let served: HashSet<_> = services.iter().filter_map(at_home).collect();
+        // Find the Gateways whose Service is among the manifests. A Service in another namespace
+        // can be matched to a Gateway only by its address, and manifests have no addresses. So
+        // only Services in the Gateway's namespace count.
+        let local_gateway = |it| {
+            gateway::named_by(it)
+                .filter(|(namespace, _)| it.namespace().as_deref() == Some(namespace))
+        };
+        let served: HashSet<_> = services.iter().filter_map(local_gateway).collect();
         let classified = |(kind, it)| classify(classes, kind, it, &|_| Some(false));
         let mut frontends = Vec::from_iter(candidates(&objects).filter_map(classified));
         for kind in [ObjectKind::Ingress, ObjectKind::Gateway] {
@@ -105,6 +108,7 @@ impl Catalog {
                 if let (ControllerOutput::Service(rule), false) = (class.builds, has_its_service) {
                     match implied::service(&objects, rule, object, class) {
                         Ok(service) => created.push(service),
+                        // The Service cannot be predicted, so report the object itself as unknown.
                         Err(why) => {
                             (frontend.doubt, frontend.scope_advice) = (Some(why), String::new());
                             frontends.push(frontend);

@@ -23,7 +23,7 @@ const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
 pub enum ClasslessHandler {
     /// The controller of the default IngressClass, if there is such a class.
     DefaultClass,
-    /// GKE's controller, which creates a public load balancer.
+    /// GKE's controller, which creates a public load balancer, even if there is a default class.
     Gke,
     /// OpenShift's router, unless there is a default IngressClass.
     OpenShiftRouter,
@@ -36,13 +36,14 @@ pub struct Classes<'a> {
     /// The controller that handles an Ingress with no class in this cluster.
     pub classless: ClasslessHandler,
     /// The classes that create no load balancer, according to the user's `--passive-class` flags.
+    /// The flag has no effect on a class whose controller lbsteward recognises.
     pub passive: &'a [String],
 }
 
 /// A resolved class, and what its controller creates.
 #[derive(Clone, Copy)]
 pub struct Class<'a> {
-    /// The class name, or `None` for an Ingress that has no class.
+    /// The class name, or `None` if an Ingress specifies no class and no default class applies.
     pub name: Option<&'a str>,
     /// The IngressClass or GatewayClass, if it was found.
     pub object: Option<&'a Arc<DynamicObject>>,
@@ -62,6 +63,7 @@ impl<'a> Classes<'a> {
             _ => {
                 let field = class_name(object).map(|it| self.named(kind, it));
                 let by_field = field.unwrap_or_else(|| self.of_classless());
+                // The annotation overrides the field, except in EKS Auto Mode, which ignores it.
                 match annotated {
                     Some(name)
                         if by_field.builds
@@ -96,6 +98,8 @@ impl<'a> Classes<'a> {
         };
         let object = self.objects.get(class_kind, "", name);
         let controller = object.map(|it| it.data["spec"][field].as_str().unwrap_or_default());
+        // Match by the class name if the class is missing, or if it is one of GKE's
+        // GatewayClasses, which all have the same controller name.
         let fits = |row: &KnownController| match controller {
             None | Some(GKE_GATEWAYS) => row.has_name(name),
             Some(controller) => row.controllers.iter().any(|it| controller.starts_with(it)),
@@ -166,6 +170,7 @@ pub fn annotated_class(ingress: &DynamicObject) -> Option<&String> {
         .filter(|it| !it.is_empty())
 }
 
+/// Returns what the first known controller for which `fits` is true creates.
 fn find(kind: FrontendKind, fits: impl Fn(&KnownController) -> bool) -> Option<ControllerOutput> {
     let mut rows = TABLE.iter();
     rows.find(|it| it.kind == kind && fits(it))
@@ -174,8 +179,8 @@ fn find(kind: FrontendKind, fits: impl Fn(&KnownController) -> bool) -> Option<C
 
 /// Guesses the controller from the kind of the object's parameters, or from its annotations.
 fn guess_controller(kind: FrontendKind, object: &DynamicObject) -> Option<ControllerOutput> {
-    let named = &object.data["spec"]["infrastructure"]["parametersRef"]["kind"];
-    match PARAMETERS.iter().find(|it| named == it.0) {
+    let parameters_kind = &object.data["spec"]["infrastructure"]["parametersRef"]["kind"];
+    match PARAMETERS.iter().find(|it| parameters_kind == it.0) {
         Some((_, builds)) => Some(*builds),
         None => find(kind, |row| {
             let has = |start| object.annotations().keys().any(|it| it.starts_with(start));

@@ -41,23 +41,25 @@ pub fn classify(
         return Some(frontend);
     }
     let class = classes.of(frontend.kind, object);
-    let held = load_balancer_finalizers(object).next();
+    let first_finalizer = load_balancer_finalizers(object).next();
     let finalizers = Vec::from_iter(load_balancer_finalizers(object).map(|(it, _)| it.as_str()));
     frontend.multiple_finalizers = (finalizers.len() > 1).then(|| finalizers.join(" and "));
     let has_address = frontend.address().is_some();
-    let is_served = has_address && addresses(object).all(|it| is_service_address(it) == Some(true));
-    let is_stray =
+    let has_only_service_addresses =
+        has_address && addresses(object).all(|it| is_service_address(it) == Some(true));
+    let has_own_cloud_address =
         addresses(object).any(|it| is_cloud_name(it) && is_service_address(it) == Some(false));
-    let is_leaving = object.metadata.deletion_timestamp.is_some();
-    let builds = match (class.builds, held) {
-        (_, None) if is_leaving && !has_address => return None,
+    let is_being_deleted = object.metadata.deletion_timestamp.is_some();
+    let builds = match (class.builds, first_finalizer) {
+        (_, None) if is_being_deleted && !has_address => return None,
         // GKE gives an Ingress with no class a load balancer, but a cluster on Google Cloud may run
         // without GKE's controller. If the Ingress has only the addresses of Services, conclude
         // that it has no load balancer of its own.
-        (_, None) if is_served && class.name.is_none() => return None,
+        (_, None) if has_only_service_addresses && class.name.is_none() => return None,
+        // If the class is not known to create a load balancer, a finalizer decides.
         (builds @ ControllerOutput::LoadBalancer(_), _) | (_, Some((_, builds))) => builds,
-        _ if is_stray => ControllerOutput::Unknown,
-        (ControllerOutput::Unknown, _) if !is_served => ControllerOutput::Unknown,
+        _ if has_own_cloud_address => ControllerOutput::Unknown,
+        (ControllerOutput::Unknown, _) if !has_only_service_addresses => ControllerOutput::Unknown,
         (ControllerOutput::Service(ServiceRule::EnvoyGateway), _)
             if addresses(object).any(|it| is_service_address(it).is_none()) =>
         {
@@ -73,15 +75,16 @@ pub fn classify(
     // Either the object is being deleted, or it has a load balancer that its current class would
     // not create. In both cases the controller has removed the object from its group, and ignores
     // its tags.
-    if is_leaving || builds != class.builds {
+    if is_being_deleted || builds != class.builds {
         frontend.tags_place = TagsPlace::Nowhere;
-        let group = held.and_then(|(it, _)| it.strip_prefix("group.")?.split_once('/'));
+        // The finalizer `group.ingress.k8s.aws/NAME` still shows which group the Ingress was in.
+        let group = first_finalizer.and_then(|(it, _)| it.strip_prefix("group.")?.split_once('/'));
         if let Some((_, group)) = group {
             (frontend.stack.name, frontend.stack.is_group) = (group.to_owned(), true);
         }
     }
     if builds == ControllerOutput::Unknown {
-        let (doubt, advice) = doubt(class, held.is_some() || is_stray);
+        let (doubt, advice) = doubt(class, first_finalizer.is_some() || has_own_cloud_address);
         (frontend.doubt, frontend.scope_advice) = (Some(doubt), advice);
     }
     Some(frontend)

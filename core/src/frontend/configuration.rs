@@ -17,8 +17,8 @@ use crate::{api::DROP_RETAINED, string_map::StringMap, tags::annotation::Spacing
 /// The annotation that holds the configuration's `spec.tags` on the in-memory Gateway. It is never
 /// written to the API server.
 pub const TAGS: &str = "spec.tags";
-/// lbsteward stops writing a key if another tool that owns the object keeps reverting it. A user
-/// sets this annotation on the object to make lbsteward try those keys again.
+/// The annotation with which a user makes lbsteward write reverted keys again. lbsteward stops
+/// writing a tag or an annotation if the tool that owns the object keeps reverting it.
 pub const RETRY: &str = "lbsteward.io/retry";
 /// The annotation on a LoadBalancerConfiguration that holds the UID of the last Gateway whose tags
 /// lbsteward stored there.
@@ -46,13 +46,14 @@ impl OwnConfiguration {
         gateway: &mut DynamicObject,
         place: String,
     ) -> Self {
-        let ours = object.annotations().clone().into_iter();
+        let stored = object.annotations().clone().into_iter();
         let annotations = gateway.annotations_mut();
-        annotations.extend(ours.filter(|(key, _)| is_state_annotation(key)));
+        annotations.extend(stored.filter(|(key, _)| is_state_annotation(key)));
         let entries = tags(object);
         if !entries.is_empty() {
             annotations.insert(TAGS.to_owned(), Spacing::Exact.format(&entries));
         }
+        // A user may set `DROP_RETAINED` on the Gateway or on its configuration, so join the lists.
         if let Some(keys) = object.annotations().get(DROP_RETAINED) {
             *annotations.entry(DROP_RETAINED.to_owned()).or_default() += &format!(",{keys}");
         }
@@ -69,19 +70,20 @@ impl OwnConfiguration {
     }
 
     /// Returns the configuration with the tags and lbsteward's annotations taken from `planned`,
-    /// the desired annotations of the in-memory Gateway. This is the inverse of `attach`.
+    /// the desired annotations of the in-memory Gateway. This is the inverse of `attach`. It also
+    /// removes [`RETRY`], and records `gateway_uid` if there is any state to store.
     pub fn after(&self, planned: &StringMap, gateway_uid: Option<&String>) -> DynamicObject {
         let mut next = DynamicObject::clone(&self.object);
-        let records = planned
+        let state = planned
             .clone()
             .into_iter()
             .filter(|(key, _)| is_state_annotation(key));
-        let mut records: StringMap = records.collect();
-        let uid = gateway_uid.filter(|_| !records.is_empty());
-        records.extend(uid.map(|uid| (GATEWAY.to_owned(), uid.clone())));
+        let mut state: StringMap = state.collect();
+        let uid = gateway_uid.filter(|_| !state.is_empty());
+        state.extend(uid.map(|uid| (GATEWAY.to_owned(), uid.clone())));
         let annotations = next.annotations_mut();
         annotations.retain(|key, _| !is_state_annotation(key) && key != RETRY && key != GATEWAY);
-        annotations.extend(records);
+        annotations.extend(state);
         next.metadata.annotations.take_if(|it| it.is_empty());
         let entries = Spacing::Exact.parse(planned.get(TAGS).map_or("", String::as_str));
         if entries != tags(&self.object) {
@@ -109,6 +111,7 @@ fn holds_tags_of(configuration: &DynamicObject, gateway: &DynamicObject) -> bool
 }
 
 /// Whether this is an annotation in which lbsteward keeps an object's state, such as the ledger.
+/// `DROP_RETAINED` and `RETRY` are a user's requests, and `GATEWAY` describes the configuration.
 fn is_state_annotation(key: &str) -> bool {
     key.starts_with("lbsteward.io/") && ![DROP_RETAINED, RETRY, GATEWAY].contains(&key)
 }
@@ -138,7 +141,8 @@ pub(super) fn other_users(
     let namespace = configuration.namespace().unwrap_or_default();
     let name = configuration.name_any();
     // The AWS Load Balancer Controller uses only the name in a reference, and ignores the kind.
-    let names_it = |reference: &Value, class_name: &str| {
+    // So if the class belongs to that controller, a reference of any kind counts.
+    let refers_to_it = |reference: &Value, class_name: &str| {
         let is_for_aws = || {
             let class = objects.get(ObjectKind::GatewayClass, "", class_name);
             let controller = class.and_then(|it| it.data["spec"]["controllerName"].as_str());
@@ -148,11 +152,11 @@ pub(super) fn other_users(
             && (reference["kind"] == "LoadBalancerConfiguration" || is_for_aws())
     };
     let classes = classes_naming(objects, &namespace, &name)
-        .filter(|it| names_it(&it.data["spec"]["parametersRef"], &it.name_any()));
+        .filter(|it| refers_to_it(&it.data["spec"]["parametersRef"], &it.name_any()));
     let neighbours = objects.in_namespace(ObjectKind::Gateway, &namespace);
     let gateways = neighbours.filter(|it| {
         let class_name = it.data["spec"]["gatewayClassName"].as_str().unwrap_or("");
-        it.metadata.name != gateway.metadata.name && names_it(own_reference(it), class_name)
+        it.metadata.name != gateway.metadata.name && refers_to_it(own_reference(it), class_name)
     });
     let classes = classes.map(|it| format!("GatewayClass {}", it.name_any()));
     let gateways = gateways.map(|it| format!("Gateway {}", it.name_any()));

@@ -32,7 +32,8 @@ pub struct DirectFrontend {
     pub stack: Stack,
     /// Whether the load balancer is on AWS, where lbsteward can read it.
     pub is_on_aws: bool,
-    /// The scope that the object and its class specify, or `None` if the scope is not certain.
+    /// The scope that the object and its class specify. `None` if they specify none, or if the
+    /// scope is not certain.
     pub declared_scope: Option<Scope>,
     /// The reason why lbsteward cannot determine which load balancer the object gets, or whether it
     /// gets one at all.
@@ -55,8 +56,8 @@ pub struct DirectFrontend {
     pub(super) alb_parameters: Option<Arc<serde_json::Value>>,
     /// The rule that determines the scope, if the controller is known to create a load balancer.
     pub(super) rule: Option<ScopeRule>,
-    /// The object's load balancer finalizers, joined for a message, if there are several. The
-    /// object then has several load balancers, for example after a change of controller or group.
+    /// `Some` if the object has several load balancer finalizers, and so several load balancers.
+    /// That can happen after a change of controller or group. The text lists the finalizers.
     pub multiple_finalizers: Option<String>,
     pub tags_place: TagsPlace,
     /// Default tags from a Gateway's class. They apply to the keys that the Gateway does not set.
@@ -96,7 +97,8 @@ pub struct Stack {
     /// For an Ingress in a group, the match conditions of the listener rules that its `actions.*`
     /// annotations create. These conditions are the only link from such a rule to its Ingress.
     pub action_routes: BTreeSet<Route>,
-    /// Whether any Ingress on this load balancer has the annotation `frontend-nlb-tags`.
+    /// Whether any Ingress on this load balancer has the annotation `frontend-nlb-tags`. The NLB in
+    /// front of the ALB then takes its tags from that annotation.
     pub has_frontend_nlb_tags: bool,
 }
 
@@ -108,8 +110,8 @@ pub struct Route {
     pub paths: BTreeSet<String>,
 }
 
-/// lbsteward keeps a tag out of an Ingress's tags annotation if the tag conflicts with other
-/// Ingresses of the group. This annotation records those tags.
+/// The annotation that records an Ingress's withheld tags. lbsteward withholds a tag from the tags
+/// annotation if the tag conflicts with other Ingresses of the group.
 pub const WITHHELD: &str = "lbsteward.io/withheld";
 
 /// One entry of the [`WITHHELD`] annotation.
@@ -171,8 +173,8 @@ impl DirectFrontend {
     /// Sets the listeners to unknown if they cannot be derived from the object. That is the case if
     /// `doubt` is set, or if the AWS controller has stopped reading the object.
     pub(super) fn mark_listeners_unknown_if_in_doubt(&mut self) {
-        let has_left_its_group = self.is_on_aws && self.tags_place == TagsPlace::Nowhere;
-        let why = has_left_its_group
+        let is_ignored_by_controller = self.is_on_aws && self.tags_place == TagsPlace::Nowhere;
+        let why = is_ignored_by_controller
             .then_some("its controller no longer configures the load balancer from this object");
         if let Some(why) = self.doubt.as_deref().or(why) {
             self.access = Arc::new(Access::unknown(why));

@@ -43,8 +43,10 @@ pub fn named_by(service: &Service) -> Option<(&str, &str)> {
     Some((namespace, owner.map(|it| &it.name).or_else(labelled)?))
 }
 
-/// Returns the Gateway that a Service serves. `find` looks up a Gateway by namespace and name. A
-/// Gateway in another namespace is accepted only if the Gateway's status has the Service's address.
+/// Returns the Gateway that a Service serves. `find` looks up a Gateway by namespace and name.
+///
+/// A Service's labels can refer to any Gateway. So a Gateway in another namespace is accepted only
+/// if the Gateway's status has the Service's address.
 pub fn served_by(
     service: &Service,
     find: impl FnOnce(&str, &str) -> Option<Arc<DynamicObject>>,

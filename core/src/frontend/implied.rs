@@ -73,7 +73,7 @@ pub fn service(
             merge(&mut service, &settings["patch"]["value"]);
         }
         // A Gateway with a `Hostname` address uses an existing Service, so it gets no new load
-        // balancer.
+        // balancer. The type `ClusterIP` expresses that.
         ServiceRule::Istio if object.data["spec"]["addresses"][0]["type"] == "Hostname" => {
             service["spec"]["type"] = json!("ClusterIP")
         }
@@ -84,6 +84,8 @@ pub fn service(
             if rule == ServiceRule::IstioWaypoint {
                 service["spec"]["type"] = json!("ClusterIP");
             }
+            // Istio copies the Gateway's own annotations and labels, unless `spec.infrastructure`
+            // has that field.
             for (field, own) in [
                 ("annotations", object.annotations()),
                 ("labels", object.labels()),
@@ -102,11 +104,12 @@ pub fn service(
             let mut copied = object.annotations().clone();
             copied.retain(|key, _| COPIED_BY_CILIUM.iter().any(|it| key.starts_with(it)));
             service["metadata"]["annotations"] = json!(copied);
+            // In shared mode, the Ingress uses Cilium's shared Service and gets no load balancer.
             let is_shared = annotation("ingress.cilium.io/loadbalancer-mode") == Some("shared");
-            let kind = is_shared
+            let service_type = is_shared
                 .then_some("ClusterIP")
                 .or(annotation("ingress.cilium.io/service-type"));
-            merge(&mut service["spec"]["type"], &json!(kind));
+            merge(&mut service["spec"]["type"], &json!(service_type));
         }
     }
     let mut service: Service = serde_json::from_value(service)
@@ -123,6 +126,7 @@ pub fn service(
     Ok(service)
 }
 
+/// Applies a JSON merge patch. A null patch is skipped, because it would erase `target`.
 fn merge(target: &mut Value, patch: &Value) {
     if !patch.is_null() {
         json_patch::merge(target, patch);

@@ -53,7 +53,8 @@ pub(super) fn gateway_listeners(
 }
 
 /// Returns the listeners of an Ingress or a Gateway on a Google Cloud or Azure load balancer. Such
-/// an object has no list of allowed sources, so every address counts as allowed.
+/// an object has no list of allowed sources, so every address counts as allowed. An Ingress is
+/// assumed to listen on ports 80 and 443, unless its annotations say otherwise.
 pub(super) fn on_google_or_azure(frontend: &DirectFrontend) -> Access {
     let (kind, object) = (frontend.object_kind, &*frontend.object);
     let is_application_gateway = frontend.rule == Some(ScopeRule::ApplicationGateway);

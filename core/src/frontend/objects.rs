@@ -64,8 +64,8 @@ impl ObjectKind {
         Self::GlobalAccelerator,
     ];
 
-    /// Returns the kinds to read from a cluster. EnvoyProxy is omitted, because in a cluster
-    /// lbsteward reads the Service that Envoy Gateway creates from the EnvoyProxy.
+    /// Returns the kinds to read from a cluster, once for each version. EnvoyProxy is omitted,
+    /// because in a cluster lbsteward reads the Service that Envoy Gateway creates from it.
     pub fn resources() -> impl Iterator<Item = (Self, ApiResource)> {
         SERVED
             .into_iter()
@@ -96,8 +96,7 @@ impl ObjectKind {
             .map(|it| it.0)
     }
 
-    /// Returns the `kind` values of these kinds, as they appear in manifests. A value may be
-    /// repeated.
+    /// Returns the name of every kind, as it appears in manifests. A name may be repeated.
     pub fn names() -> impl Iterator<Item = &'static str> {
         SERVED.into_iter().map(|it| it.3)
     }
@@ -113,7 +112,7 @@ impl ObjectKind {
     }
 
     /// Reduces an Ingress to the fields that lbsteward reads. This saves memory in a cluster with
-    /// thousands of Ingresses.
+    /// thousands of Ingresses. Objects of other kinds are left unchanged.
     pub fn trim(self, object: &mut DynamicObject) {
         // An Ingress with `actions.*` annotations keeps its spec. On a shared ALB, the hosts and
         // paths in the spec are the only way to match an action's listener rule to its Ingress.
@@ -204,6 +203,7 @@ impl Objects {
 
     /// Returns the objects that have `address` in their status. `address` must be in lower case.
     pub fn with_address<'a>(&'a self, address: &'a str) -> impl Iterator<Item = &'a ObjectKey> {
+        // `Ingress` is the first variant of `ObjectKind`, so no key sorts before this one.
         let first_key = (ObjectKind::Ingress, String::new(), String::new());
         let from_there = self.by_address.range((address.to_owned(), first_key)..);
         from_there
@@ -245,6 +245,7 @@ pub fn addresses(object: &DynamicObject) -> impl Iterator<Item = &str> {
     all.filter_map(Value::as_str).filter(|it| !it.is_empty())
 }
 
+/// Returns the elements of a JSON array, or an empty slice for any other value.
 pub(super) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
