@@ -3,7 +3,7 @@
 
 use sha2::{Digest, Sha256};
 
-/// Returns the first `digits` hexadecimal digits of the text's SHA-256.
+/// Returns the first `digits` hexadecimal digits of the text's SHA-256. `digits` must be even.
 pub fn hash(text: &str, digits: usize) -> String {
     let digest = Sha256::digest(text);
     digest[..digits / 2]

@@ -6,8 +6,8 @@ use kube::ResourceExt;
 
 use crate::{api::IngressController, hash::short_hash};
 
-/// The namespace in which OpenShift runs router pods. A shard is an additional OpenShift router. A
-/// shard's Service must be in this namespace too, so that it can select the pods.
+/// The namespace in which OpenShift runs router pods. The Service of a shard (an additional
+/// OpenShift router) must be in this namespace too, so that it can select the pods.
 pub const ROUTER_NAMESPACE: &str = "openshift-ingress";
 
 /// The namespace of OpenShift's own IngressControllers. A manifest that was written for OpenShift
@@ -51,10 +51,9 @@ fn shortened(stem: &str, owner: &str, suffix: &str) -> String {
     format!("{}{tail}", stem.replace('.', "-"))
 }
 
-/// Returns the `-<hash>-lb` substring in the names of this owner's Services, or `None` if the
-/// owner's name is so short and plain that its Services never get a hash. The
-/// ValidatingAdmissionPolicy cannot compute a hash in CEL, so it recognises such a Service by this
-/// substring.
+/// Returns the substring `-<hash>-lb` that [`service_name`] puts in a hashed name of this owner's
+/// Services. Returns `None` if the owner's name never needs a hash. The ValidatingAdmissionPolicy
+/// cannot compute a hash in CEL, so it recognises such a Service by this substring.
 pub fn hashed_part(owner: &str) -> Option<String> {
     let part = format!("-{}-lb", short_hash(owner));
     service_name(owner, u32::MAX)
@@ -82,7 +81,7 @@ pub struct ServiceNames {
 impl ServiceNames {
     pub fn of(controller: &IngressController) -> Self {
         let owner = controller.name_any();
-        // A longer name may be cut to make room for a hash and the ordinal.
+        // Beyond this length the names can differ, because a long ordinal forces a cut and a hash.
         let stem = service_name(&owner, 1).chars().take(UNCUT_LENGTH).collect();
         Self { owner, stem }
     }
@@ -114,9 +113,11 @@ pub fn home(controller: &IngressController) -> Option<String> {
     }
 }
 
-/// Returns the name for a new Service when the IngressController has none. If the IngressController
-/// had a Service before, that Service's name is reused, so that a deleted Service comes back under
-/// the same name.
+/// Returns the Service name to use when the IngressController has no Service.
+///
+/// This is the name in `adoptService`, unless the status reports another Service. If the
+/// IngressController had a Service before, that Service's name is reused, so that a deleted Service
+/// comes back under the same name. Otherwise the name comes from [`service_name`].
 pub fn first_service_name(controller: &IngressController) -> String {
     let (owner, reported) = (controller.name_any(), controller.reported_service());
     let adopted = controller.spec.adopt_service_name();
@@ -124,11 +125,11 @@ pub fn first_service_name(controller: &IngressController) -> String {
         return name.to_owned();
     }
     // An adopted Service keeps its name even after `adoptService` is removed from the spec.
-    let was_own = controller
+    let was_admitted = controller
         .status
         .as_ref()
         .is_some_and(|it| it.last_admitted.is_some());
-    if let Some(name) = reported.filter(|_| was_own) {
+    if let Some(name) = reported.filter(|_| was_admitted) {
         return name.to_owned();
     }
     let ordinal = reported.and_then(|name| ordinal(&owner, name));
@@ -147,7 +148,7 @@ mod tests {
     }
 
     #[test]
-    fn every_object_name_gives_a_distinct_service_name_that_leads_back_to_it() {
+    fn service_names_are_valid_and_distinct_and_their_ordinal_can_be_read_back() {
         let legal = regex::Regex::new("^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$").unwrap();
         let long = ["a".repeat(60), "a".repeat(61), "a".repeat(253)];
         let owners = [

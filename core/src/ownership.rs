@@ -48,10 +48,10 @@ pub fn owner_of(service: &Service) -> Option<(String, String)> {
         return None;
     }
     // Only the Service of an OpenShift router shard can be in a different namespace from its owner.
-    // Any other ledger that specifies another namespace is forged, so that field is ignored.
-    let elsewhere = (ledger.owner_namespace)
+    // In any other case `owner_namespace` must be forged, and is ignored.
+    let shard_namespace = (ledger.owner_namespace)
         .filter(|it| it == OPERATOR_NAMESPACE && namespace == ROUTER_NAMESPACE);
-    Some((elsewhere.unwrap_or(namespace), name))
+    Some((shard_namespace.unwrap_or(namespace), name))
 }
 
 /// Returns the name of the IngressController in the Service's owner references, provided that the
@@ -88,13 +88,13 @@ pub fn is_managed_by(service: &Service, controller: &IngressController) -> bool 
 }
 
 /// Sets the object's owner references to match the IngressController's `deletionPolicy`. With
-/// `Delete`, the IngressController and the Namespace both own the object. With `Retain`, neither
-/// does.
-///
-/// `kubectl delete --cascade=orphan` removes the reference to the IngressController. The missing
-/// reference is the only lasting sign that the user asked to keep the object. The reference to the
-/// Namespace means that the object always has a living owner, so the garbage collector never
-/// deletes it.
+/// `Delete`, the IngressController and the Namespace both own the object. With `Retain`, or if the
+/// object is in another namespace than the IngressController, neither does.
+/// The reference to the IngressController exists to detect `kubectl delete --cascade=orphan`, which
+/// removes it. The missing reference is the only lasting sign that the user asked to keep the
+/// object. With that reference alone, the garbage collector would delete the object once the
+/// IngressController is gone. The reference to the Namespace prevents that, because the object then
+/// still has an owner.
 pub fn write_owner(
     object: &mut ObjectMeta,
     controller: &IngressController,

@@ -126,19 +126,21 @@ pub fn is_live_load_balancer(service: &Service) -> bool {
 /// controller manager clears the address of a Service that is being deleted, even while the NLB
 /// still exists.
 pub fn is_built_without_address(service: &Service) -> bool {
-    let is_its = |it: &String| it == LBC_FINALIZER;
-    !is_live_load_balancer(service) && service.finalizers().iter().any(is_its)
+    let is_lbc_finalizer = |it: &String| it == LBC_FINALIZER;
+    !is_live_load_balancer(service) && service.finalizers().iter().any(is_lbc_finalizer)
 }
 
 /// Whether the Service's type, status or finalizers show that it has a load balancer, on any
 /// platform. A Service that is being deleted counts for as long as it has an address or a
 /// controller's finalizer.
 pub fn shows_load_balancer(service: &Service) -> bool {
-    let holds = |it: &String| [LBC_FINALIZER, CLEANUP_FINALIZER].contains(&it.as_str());
+    let is_known_finalizer =
+        |it: &String| [LBC_FINALIZER, CLEANUP_FINALIZER].contains(&it.as_str());
     is_live_load_balancer(service)
         || is_built_without_address(service)
         || address(service).is_some()
-        || (is_of_type_load_balancer(service) && service.finalizers().iter().any(holds))
+        || (is_of_type_load_balancer(service)
+            && service.finalizers().iter().any(is_known_finalizer))
 }
 
 /// Reads an annotation's value as Go's `strconv.ParseBool` does.

@@ -30,9 +30,9 @@ pub type StackKey = (FrontendKind, String);
 pub struct Stacks {
     members: BTreeMap<StackKey, Members>,
     stack_of: BTreeMap<ObjectKey, StackKey>,
-    /// The addresses that are "explained", meaning that a member with a known controller has the
-    /// address in its status. Maps each address, in lower case, to the number of such members.
-    explained: BTreeMap<String, usize>,
+    /// The addresses in the status of the members whose controller is known. Maps each address, in
+    /// lower case, to the number of such members that have it.
+    known_addresses: BTreeMap<String, usize>,
 }
 
 /// The stacks and objects that [`Stacks::update`] changed.
@@ -84,18 +84,22 @@ impl Stacks {
         due: Vec<ObjectKey>,
     ) -> StackChanges {
         let mut changes = StackChanges::default();
-        let moved = self.reclassify(classes, is_service_address, due, &mut changes);
-        // `moved` holds the addresses that were added to or removed from `explained`. Such a change
-        // can affect only the objects that are in no stack, or whose load balancer is uncertain.
-        let concerned = moved.iter().flat_map(|it| classes.objects.with_address(it));
+        let changed_addresses = self.reclassify(classes, is_service_address, due, &mut changes);
+        // A change of `known_addresses` can change the result of `is_behind_another_load_balancer`
+        // for other objects with those addresses. So classify those objects again, if they are in
+        // no stack or their load balancer is uncertain.
+        let concerned = changed_addresses
+            .iter()
+            .flat_map(|it| classes.objects.with_address(it));
         let due = concerned.filter(|it| self.frontend(it).is_none_or(|it| it.doubt.is_some()));
         let due = due.cloned().collect();
         self.reclassify(classes, is_service_address, due, &mut changes);
         changes
     }
 
-    /// Returns the members of the stack that the Ingress `new` would be in once it is created.
-    /// `newer` holds Ingresses that may have been created or edited since the last update.
+    /// Returns the members of the stack that the Ingress `new` would be in once it is created, or
+    /// `None` if it would get no load balancer of its own. `newer` holds Ingresses that may have
+    /// been created or edited since the last update.
     pub fn preview(
         &self,
         classes: Classes,
@@ -114,7 +118,7 @@ impl Stacks {
     }
 
     /// Rebuilds the stacks that the objects in `due` leave, join or stay in. Returns the addresses
-    /// that were added to or removed from `explained` as a result.
+    /// that were added to or removed from `known_addresses` as a result.
     fn reclassify(
         &mut self,
         classes: Classes,
@@ -140,23 +144,25 @@ impl Stacks {
         }
 
         let mut next = BTreeMap::from_iter(grouped(frontends));
+        // Skip the stacks that came out unchanged.
         touched.retain(|key| next.get(key) != self.get(key));
         next.retain(|key, _| touched.contains(key));
         let all = touched.iter().filter_map(|it| self.get(it));
         let all = all.chain(next.values()).flat_map(|it| it.iter());
         (changes.objects).extend(all.clone().map(|it| it.object_key()));
         changes.stacks.extend(next.keys().cloned());
-        let addresses = all.flat_map(|it| explained_by(it));
-        let before = Vec::from_iter(addresses.map(|it| (self.explained.contains_key(&it), it)));
+        let addresses = all.flat_map(|it| known_addresses_of(it));
+        let before =
+            Vec::from_iter(addresses.map(|it| (self.known_addresses.contains_key(&it), it)));
 
         touched.iter().for_each(|it| self.remove(it));
         for (key, members) in next {
             self.insert(key, members);
         }
-        let moved = before
+        let changed_addresses = before
             .into_iter()
-            .filter(|(was_explained, it)| self.explained.contains_key(it) != *was_explained);
-        moved.map(|(_, address)| address).collect()
+            .filter(|(was_known, it)| self.known_addresses.contains_key(it) != *was_known);
+        changed_addresses.map(|(_, address)| address).collect()
     }
 
     fn frontend(&self, object: &ObjectKey) -> Option<&Arc<DirectFrontend>> {
@@ -168,19 +174,19 @@ impl Stacks {
     /// load balancer. This happens when a controller such as ingress-nginx runs behind that load
     /// balancer.
     fn is_behind_another_load_balancer(&self, frontend: &DirectFrontend) -> bool {
-        let is_explained = |it: &str| self.explained.contains_key(&it.to_ascii_lowercase());
+        let is_known = |it: &str| self.known_addresses.contains_key(&it.to_ascii_lowercase());
         frontend.doubt.is_some()
             && frontend.tags_place == TagsPlace::Nowhere
             && frontend.address().is_some()
-            && addresses(&frontend.object).all(is_explained)
+            && addresses(&frontend.object).all(is_known)
             && load_balancer_finalizers(&frontend.object).next().is_none()
     }
 
     fn insert(&mut self, key: StackKey, members: Members) {
         for frontend in members.iter() {
             self.stack_of.insert(frontend.object_key(), key.clone());
-            for address in explained_by(frontend) {
-                *self.explained.entry(address).or_default() += 1;
+            for address in known_addresses_of(frontend) {
+                *self.known_addresses.entry(address).or_default() += 1;
             }
         }
         self.members.insert(key, members);
@@ -189,9 +195,9 @@ impl Stacks {
     fn remove(&mut self, key: &StackKey) {
         for frontend in self.members.remove(key).iter().flat_map(|it| it.iter()) {
             self.stack_of.remove(&frontend.object_key());
-            for address in explained_by(frontend) {
-                if let Some(count @ 2..) = self.explained.remove(&address) {
-                    self.explained.insert(address, count - 1);
+            for address in known_addresses_of(frontend) {
+                if let Some(count @ 2..) = self.known_addresses.remove(&address) {
+                    self.known_addresses.insert(address, count - 1);
                 }
             }
         }
@@ -203,12 +209,12 @@ fn stack_key(frontend: &DirectFrontend) -> StackKey {
 }
 
 /// Returns a frontend's addresses in lower case, if its controller is known.
-fn explained_by(frontend: &DirectFrontend) -> impl Iterator<Item = String> {
+fn known_addresses_of(frontend: &DirectFrontend) -> impl Iterator<Item = String> {
     let known = addresses(&frontend.object).filter(|_| frontend.doubt.is_none());
     known.map(str::to_ascii_lowercase)
 }
 
-/// Returns each stack with its members, oldest first.
+/// Groups the frontends into stacks. The members of each stack are sorted oldest first.
 fn grouped(frontends: Vec<DirectFrontend>) -> impl Iterator<Item = (StackKey, Members)> {
     let mut stacks = BTreeMap::<_, Vec<_>>::new();
     for frontend in frontends {

@@ -104,8 +104,8 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 100, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn updates_give_the_stacks_of_a_new_catalog_and_name_every_one_that_differs(steps in vec(step(), 40)) {
-        let (mut catalog, mut of_services) = (Catalog::default(), BTreeSet::new());
+    fn updates_match_a_full_rebuild_and_report_every_changed_stack(steps in vec(step(), 40)) {
+        let (mut catalog, mut service_addresses) = (Catalog::default(), BTreeSet::new());
         for step in steps {
             let due = match step {
                 Step::Store(kind, it) => {
@@ -115,13 +115,13 @@ proptest! {
                 Step::Delete(kind, it) => catalog.store(object_key(kind, &decoded(it)), None),
                 Step::ToggleService(address) => {
                     let address = address.to_ascii_lowercase();
-                    if !of_services.remove(&address) {
-                        of_services.insert(address.clone());
+                    if !service_addresses.remove(&address) {
+                        service_addresses.insert(address.clone());
                     }
                     Some(catalog.objects.with_address(&address).cloned().collect())
                 }
             };
-            let is_service_address = |it: &str| Some(of_services.contains(&it.to_ascii_lowercase()));
+            let is_service_address = |it: &str| Some(service_addresses.contains(&it.to_ascii_lowercase()));
             let expected = Catalog::of_cluster(classes(&catalog.objects), &is_service_address);
             let Some(due) = due else {
                 catalog = expected;
@@ -160,6 +160,7 @@ fn an_edit_classifies_only_the_ingresses_of_its_group() {
         objects.insert(ObjectKind::Ingress, member(n, "internal"));
     }
     let mut catalog = Catalog::of_cluster(classes(&objects), &|_| Some(false));
+    // Classifying an Ingress looks up its address, so the lookups show what was classified.
     let asked = RefCell::new(BTreeSet::new());
     let is_service_address = |address: &str| {
         asked.borrow_mut().insert(address.to_owned());
@@ -177,7 +178,7 @@ fn an_edit_classifies_only_the_ingresses_of_its_group() {
 }
 
 #[test]
-fn a_preview_takes_newer_ingresses_over_those_of_the_catalog() {
+fn a_preview_prefers_newer_ingresses_to_those_in_the_catalog() {
     let in_group = |name: &str, group: &str| {
         let annotations = json!({"group.name": group});
         decoded(ingress(&format!("x/{name}"), "alb", annotations, None))

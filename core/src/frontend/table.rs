@@ -55,8 +55,8 @@ pub struct KnownController {
     /// Prefixes of the controller name in an IngressClass or GatewayClass. Empty if the controller
     /// is recognised only by the class name.
     pub controllers: &'static [&'static str],
-    /// The usual names of the controller's classes, used when the class object is missing. See
-    /// [`KnownController::has_name`].
+    /// The usual names of the controller's classes. They are used when the class object is missing,
+    /// or when its controller is [`GKE_GATEWAYS`]. See [`KnownController::has_name`].
     pub names: &'static [&'static str],
     /// The prefix of the controller's annotations, used when the class object is missing and no
     /// class name matches.
@@ -65,8 +65,8 @@ pub struct KnownController {
 }
 
 impl KnownController {
-    /// Whether a class matches if its name merely contains one of `names`, as `my-alb` contains
-    /// `alb`.
+    /// Whether a class name only has to contain one of `names` as a whole word, as `my-alb`
+    /// contains `alb`.
     ///
     /// This is allowed only for controllers that create a load balancer, where a wrong guess just
     /// causes an extra policy check. For any other controller a wrong guess could hide a load
@@ -102,8 +102,9 @@ const fn row(
 use ControllerOutput::{LoadBalancer, Nothing, Service};
 use ScopeRule::{Alb, Always, ApplicationGateway, AutoMode, AwsGateway};
 
-/// The known controllers. The first matching row is used. So controllers that create a load
-/// balancer come first, and longer names come before shorter ones.
+/// The known controllers. If several rows match, the first is used. Controllers that create a load
+/// balancer come first, so that an ambiguous match never hides a load balancer. A name such as
+/// `gce-internal` comes before the shorter name that it contains.
 #[rustfmt::skip]
 pub const TABLE: &[KnownController] = &[
     row(Ingress, &["alb.networking.azure.io/"], &["azure-alb-external"], Some("alb.networking.azure.io/"), LoadBalancer(Always(External))),
@@ -129,8 +130,8 @@ pub const TABLE: &[KnownController] = &[
     row(Gateway, &["gateway.envoyproxy.io/gatewayclass-controller"], &["eg", "envoy", "envoy-gateway"], None, Service(ServiceRule::EnvoyGateway)),
     row(Gateway, &["io.cilium/gateway-controller"], &["cilium"], None, Service(ServiceRule::CiliumGateway)),
     row(Gateway, &["traefik.io/gateway-controller"], &["traefik"], None, Nothing),
-    // This row lists no class name, because the name would not identify the controller. Kong's
-    // operator usually uses the same class name, and it does create a Service.
+    // This row lists no class name. This controller and Kong's operator usually use the same class
+    // name, but only the operator creates a Service.
     row(Gateway, &["konghq.com/kic-gateway-controller"], &[], None, Nothing),
 ];
 
@@ -145,7 +146,8 @@ pub const PARAMETERS: [(&str, ControllerOutput); 2] = [
 /// by their own names.
 pub const GKE_GATEWAYS: &str = "networking.gke.io/gateway";
 
-/// Prefixes of the finalizers that controllers keep on an object while it has a load balancer.
+/// Prefixes of the finalizers that controllers keep on an object while it has a load balancer,
+/// each with what its controller creates.
 pub const FINALIZERS: [(&str, ControllerOutput); 8] = [
     ("ingress.k8s.aws/resources", LoadBalancer(Alb)),
     ("group.ingress.k8s.aws/", LoadBalancer(Alb)),

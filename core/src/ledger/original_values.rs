@@ -37,10 +37,10 @@ impl OriginalValues {
         self.0.first()?.value.as_ref()
     }
 
-    /// Returns the original value on the resource with the ID `part`. The result is `Some(None)` if
-    /// the resource did not have the tag, and `None` if the resource did not exist yet.
-    pub fn on(&self, part: &str) -> Option<Option<&String>> {
-        let hash = short_hash(part);
+    /// Returns the original value on the resource with this ID. The result is `Some(None)` if the
+    /// resource did not have the tag, and `None` if the resource did not exist yet.
+    pub fn on(&self, id: &str) -> Option<Option<&String>> {
+        let hash = short_hash(id);
         let holders = self.0.iter().find(|it| it.parts.contains(&hash))?;
         Some(holders.value.as_ref())
     }
@@ -54,6 +54,7 @@ impl OriginalValues {
         self.0.iter().any(|it| it.value.is_some()).then_some(self)
     }
 
+    /// Whether any resource had the tag with a value other than `value`.
     pub fn has_another_value_than(&self, value: &str) -> bool {
         self.0
             .iter()

@@ -63,7 +63,7 @@ pub struct Ledger {
     pub abandoned: Option<String>,
 
     pub aborted: Option<AbortRecord>,
-    /// The platform that lbsteward ran for when it wrote this ledger.
+    /// The platform that lbsteward was configured for when it wrote this ledger.
     pub platform: Option<Platform>,
     /// The scope and the immutable properties that were requested for the load balancer.
     #[serde(rename = "built")]
@@ -89,6 +89,7 @@ pub struct Ledger {
     pub unknown: serde_json::Map<String, serde_json::Value>,
 }
 
+/// The stored form of a ledger: its fields, and the format's version in `v`.
 #[derive(Serialize, Deserialize)]
 struct LedgerVersion<L> {
     v: u32,
@@ -172,8 +173,8 @@ impl Ledger {
             || self.existing.displaced.contains_key(key)
     }
 
-    /// Deletes the keys that the ledger no longer tracks from `existing.found` (the original
-    /// values) and from `direct`.
+    /// Cleans up `existing.found` (the original values) and `direct`, so that they hold only keys
+    /// for which [`Self::tracks`] is true.
     pub fn prune(&mut self) {
         let (mut found, mut direct) = (
             std::mem::take(&mut self.existing.found),
@@ -192,12 +193,12 @@ impl Ledger {
     /// the load balancer's ID in the cloud, if known.
     pub fn keep_required_tags(&mut self, id: Option<&str>, is_required: impl Fn(&str) -> bool) {
         let found = &self.existing.found;
-        let has_owner = |key: &TagKey| {
+        let has_original_value = |key: &TagKey| {
             (found.get(key).zip(id)).is_some_and(|(it, id)| it.on(id).flatten().is_some())
         };
-        let required = self
-            .removing
-            .extract_if(.., |key| is_required(key.as_ref()) && !has_owner(key));
+        let required = self.removing.extract_if(.., |key| {
+            is_required(key.as_ref()) && !has_original_value(key)
+        });
         self.spared.extend(required);
         self.prune();
     }
@@ -210,8 +211,9 @@ impl Ledger {
         }
     }
 
-    /// Deletes what a policy recorded while the Service had no IngressController. The original
-    /// values of tags, annotations and labels are kept.
+    /// Prepares the ledger for a Service that an IngressController owns. Moves the `inherited` tags
+    /// back into `tags`, and clears the fields that apply only to someone else's object. The
+    /// original values of tags, annotations and labels are kept.
     pub fn forget_foreign_owner(&mut self) {
         self.take_inherited_back();
         self.existing = ExistingObjectRecord {
@@ -288,7 +290,7 @@ mod tests {
     }
 
     #[test]
-    fn a_ledger_that_cannot_be_trusted_is_refused() {
+    fn an_invalid_or_newer_ledger_is_refused() {
         for (text, cause) in [
             ("{", "EOF"),
             (r#"{"v":2}"#, "newer lbsteward"),

@@ -16,7 +16,8 @@ use crate::{
 };
 
 /// The ledger's fields for an object that another tool or team owns. Most of them record the values
-/// of that owner, so that lbsteward can preserve or restore them.
+/// of that owner, so that lbsteward can preserve or restore them. `found` and `originals` are also
+/// kept on a Service that an IngressController owns.
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -129,8 +130,8 @@ pub struct AbortRecord {
     /// The value of the annotation `lbsteward.io/abort-replacement`. lbsteward acts on each value
     /// only once.
     pub request: String,
-    /// The aborted changes that the IngressController's spec still asks for. Their replacement
-    /// starts again only after the user approves it by its ID.
+    /// The aborted changes that the IngressController's spec still asks for. A replacement for
+    /// them starts again only after the user approves it by its ID.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,
 }

@@ -34,6 +34,7 @@ impl Template {
             ..Self::default()
         };
         let mut annotations = Vec::from_iter(service.annotations());
+        // Take the shortest values first, so that only the longest ones are hashed.
         annotations.sort_by_key(|(_, value)| value.len());
         let mut size = 0;
         for (key, value) in annotations {

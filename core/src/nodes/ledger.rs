@@ -33,9 +33,8 @@ pub struct NodeLedger {
     /// The values that lbsteward overwrote. Each is restored when lbsteward removes its own value.
     #[serde(default, skip_serializing_if = "StringMap::is_empty")]
     pub originals: StringMap,
-    /// The creation time of each NodeMetadata in `owners`. If that time is before the creation of
-    /// the current CRD, the NodeMetadata disappeared because an earlier CRD was deleted. Its
-    /// entries then stay on the Node.
+    /// The creation time of each NodeMetadata in `owners`. A NodeMetadata that is older than the
+    /// current CRD was deleted together with an earlier CRD, so its entries stay on the Node.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub created: BTreeMap<String, Timestamp>,
     /// Fields that a newer release wrote. They are kept so that they survive a rollback.
@@ -51,6 +50,8 @@ pub fn own_labels(node: &Node) -> StringMap {
     entries::under(&live, entries::LABEL)
 }
 
+/// Reads the Node's ledger, which is empty if the Node has no such annotation. Fails if the
+/// annotation is malformed or has another format version.
 pub fn read_ledger(node: &Node) -> Result<NodeLedger, ConditionValue> {
     let Some(text) = node.annotations().get(NODE_LEDGER) else {
         return Ok(NodeLedger {

@@ -64,7 +64,7 @@ pub struct Machines(pub BTreeMap<String, std::sync::Arc<Machine>>);
 
 impl Machines {
     /// Returns the entries that the Node gets from its Machine.
-    pub(super) fn facts(
+    pub(super) fn entries_for(
         &self,
         node: &Node,
         spec: &MachineSource,
@@ -98,8 +98,10 @@ impl Machines {
         })
     }
 
-    /// Finds the Node's Machine. The providerIDs are compared too, because a management cluster
-    /// holds the Machines of many clusters, whose Nodes may have the same names.
+    /// Returns the name and fields of the Machine whose `status.nodeRef` names the Node. Their
+    /// providerIDs must not differ, because a management cluster holds the Machines of many
+    /// clusters, whose Nodes may have the same names. A Machine with no `nodeRef` is matched by its
+    /// providerID alone.
     fn of(&self, node: &Node) -> Result<(&String, &Machine), ConditionValue> {
         let provider_id = node
             .spec
@@ -131,6 +133,8 @@ impl Machines {
 }
 
 impl Machine {
+    /// Returns the taints from [`TAINTS`] and from `spec.taints` as entries. Fails if one of them
+    /// is invalid.
     fn taints(&self) -> Result<StringMap, String> {
         let annotated = self
             .annotations
@@ -170,7 +174,8 @@ impl Machine {
     }
 }
 
-/// Whether the Node's annotations show that Cluster API manages this entry itself.
+/// Whether Cluster API manages this entry itself. That is true of the entries that the Node's
+/// [`COPIED_KEYS_ANNOTATIONS`] list, and of those annotations themselves.
 pub fn is_managed_by_cluster_api(node: &Node, entry: &str) -> bool {
     COPIED_KEYS_ANNOTATIONS.iter().any(|(prefix, list)| {
         let listed = node
@@ -190,9 +195,9 @@ fn is_in_cluster_api_domain(entry: &str) -> bool {
         .strip_prefix(LABEL)
         .and_then(|key| key.split_once('/'))
         .map_or("", |(domain, _)| domain);
-    CLUSTER_API_DOMAINS.iter().any(|its| {
+    CLUSTER_API_DOMAINS.iter().any(|reserved| {
         domain
-            .strip_suffix(its)
+            .strip_suffix(reserved)
             .is_some_and(|sub| sub.is_empty() || sub.ends_with('.'))
     })
 }

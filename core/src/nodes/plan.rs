@@ -81,29 +81,31 @@ pub fn plan_node(
             .iter()
             .filter(|(_, theirs)| **theirs == owner)
             .map(|(key, _)| key);
-        let (mut facts, problem) = facts(node, declared, source, states, written_keys.collect());
-        let kept = facts
+        let (mut from_source, problem) =
+            source_entries(node, declared, source, states, written_keys.collect());
+        // If the source cannot determine a value that it gave earlier, keep the Node's value.
+        let kept = from_source
             .unknown
             .iter()
             .filter(|&key| ledger.owners.get(key) == Some(&owner));
-        facts
+        from_source
             .entries
             .extend(kept.filter_map(|key| Some((key.clone(), live.get(key)?.clone()))));
 
         let mut problems = Vec::from_iter(problem);
-        for (key, value) in facts.entries {
-            let first = owners.entry(key.clone()).or_insert_with(|| owner.clone());
+        for (key, value) in from_source.entries {
+            let first_owner = owners.entry(key.clone()).or_insert_with(|| owner.clone());
             if *wanted.entry(key.clone()).or_insert_with(|| value.clone()) != value {
                 problems.push(ConditionValue::no(
                     Reason::Conflict,
-                    format!("{key} is set to a different value by NodeMetadata {first}"),
+                    format!("{key} is set to a different value by NodeMetadata {first_owner}"),
                 ));
             }
         }
         plan.problems
             .entry(declared.name.clone())
             .and_modify(|all| all.extend(problems));
-        if let Some(id) = facts.provider_id {
+        if let Some(id) = from_source.provider_id {
             let current = &mut plan.next.spec.get_or_insert_default().provider_id;
             *current = current
                 .take()
@@ -172,7 +174,7 @@ fn is_retained(
 /// Returns the entries that one source of a NodeMetadata gives the Node, and any problem with them.
 /// `written_keys` lists the keys of the entries that lbsteward has already written from this
 /// source.
-fn facts(
+fn source_entries(
     node: &Node,
     declared: &CheckedNodeMetadata,
     kind: SourceKind,
@@ -189,6 +191,7 @@ fn facts(
             .collect(),
         ..SourceEntries::default()
     };
+    // An invalid spec changes nothing on the Node. The `Admitted` condition reports the problem.
     if declared.problem.is_some() {
         return (keeping(&|_| true), None);
     }
@@ -202,23 +205,26 @@ fn facts(
     let answer = match (states.get(&(declared.name.clone(), kind)), source) {
         (Some(Ok(inventory)), _) => match (&**inventory, source) {
             (Inventory::Machines(machines), SourceSpec::Machines(spec)) => {
-                machines.facts(node, spec).map_err(Some)
+                machines.entries_for(node, spec).map_err(Some)
             }
-            (Inventory::Vms(vms), _) => vms.facts(node, source).map_err(Some),
+            (Inventory::Vms(vms), _) => vms.entries_for(node, source).map_err(Some),
             _ => Err(None),
         },
-        // The source has not answered. The `SourcesReachable` condition reports that once, so it is
-        // not repeated for each Node.
+        // The source has failed, or has not answered yet. The `SourcesReachable` condition reports
+        // that once, so it is not repeated for each Node.
         _ => Err(None),
     };
     match answer {
-        Ok(facts) => {
-            let stale = facts.unknown.iter().find(|key| written_keys.contains(key));
+        Ok(from_source) => {
+            let stale = from_source
+                .unknown
+                .iter()
+                .find(|key| written_keys.contains(key));
             let message = stale.map(|key| {
                 format!("{kind} no longer reports a value for {key}, so the Node keeps its current value")
             });
             (
-                facts,
+                from_source,
                 message.map(|message| ConditionValue::unknown(Reason::AccessDenied, message)),
             )
         }

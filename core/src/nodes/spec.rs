@@ -71,7 +71,9 @@ pub struct CheckedNodeMetadata {
     /// Why the spec is invalid, if it is. The entries of an invalid NodeMetadata stay on the Nodes
     /// unchanged.
     pub problem: Option<ConditionValue>,
+    /// Empty if the spec is invalid.
     pub sources: BTreeMap<SourceKind, SourceSpec>,
+    /// `None` if the spec is invalid.
     selector: Option<Selector>,
 }
 
@@ -136,6 +138,7 @@ impl SourceSpec {
     /// Whether this source's settings ask for the entry with the key `entry`.
     pub(super) fn declares(&self, entry: &str) -> bool {
         let Self::Machines(spec) = self else {
+            // A converted label value has its original text in an annotation with the same key.
             let key = entry.strip_prefix(LABEL).or(entry.strip_prefix(ANNOTATION));
             return key.is_some_and(|key| self.labels().contains_key(key));
         };

@@ -20,7 +20,7 @@ pub fn node_status(
     previous: Option<&NodeMetadataStatus>,
     now: Timestamp,
 ) -> Option<NodeMetadataStatus> {
-    let unanswered = declared.sources.keys().find_map(|&kind| {
+    let source_problem = declared.sources.keys().find_map(|&kind| {
         match states.get(&(declared.name.clone(), kind)) {
             Some(Ok(_)) => None,
             Some(Err(failure)) => Some(failure.clone()),
@@ -30,7 +30,7 @@ pub fn node_status(
             )),
         }
     });
-    let is_waiting = unanswered
+    let is_waiting = source_problem
         .as_ref()
         .is_some_and(|verdict| verdict.reason == Reason::Pending);
     if is_waiting
@@ -58,7 +58,7 @@ pub fn node_status(
             );
             ConditionValue::new(first.status, first.reason, message)
         }
-        None if unanswered.is_some() || declared.problem.is_some() => {
+        None if source_problem.is_some() || declared.problem.is_some() => {
             ConditionValue::unknown(Reason::Pending, "the Nodes keep their current metadata")
         }
         None => ConditionValue::yes(Reason::Verified, "every selected Node matches its sources"),
@@ -73,7 +73,7 @@ pub fn node_status(
         ),
         (
             ConditionType::SourcesReachable,
-            unanswered.clone().unwrap_or(ConditionValue::yes(
+            source_problem.clone().unwrap_or(ConditionValue::yes(
                 Reason::Verified,
                 "every source answered",
             )),
@@ -96,7 +96,7 @@ pub fn node_status(
     Some(NodeMetadataStatus {
         observed_generation: declared.generation,
         matched: nodes.len() as i64,
-        synced: if unanswered.is_some() {
+        synced: if source_problem.is_some() {
             0
         } else {
             nodes_in_sync as i64

@@ -53,18 +53,19 @@ pub struct Vms {
     /// valid.
     pub unread: BTreeMap<String, ConditionValue>,
     /// The Nodes that were known at the time of the read. Only these Nodes may be matched to a VM
-    /// by name. A Node that joined later may have replaced an older VM with the same name.
+    /// by name. The VM of a Node that joined later may be missing from the read, so the Node's name
+    /// could match an older VM instead.
     pub read_for: BTreeSet<Identity>,
 }
 
 /// The values from a Node that are used to find its VM.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Identity {
-    /// The VM's UUID, in each byte order that it may have.
+    /// The UUID to look for. On vSphere, it is followed by its byte-swapped form.
     pub ids: Vec<String>,
     pub region: Option<String>,
-    /// The Node's name, as a last way to find the VM. It is set only on OpenStack, for a Node
-    /// without a providerID.
+    /// The Node's name, which is tried if no VM has the UUID. It is set only on OpenStack, for a
+    /// Node without a providerID.
     name: Option<String>,
 }
 
@@ -92,7 +93,7 @@ impl Identity {
         };
         let id = id.to_ascii_lowercase();
         Self {
-            ids: [swapped(&id).filter(|_| !is_openstack), Some(id)]
+            ids: [byte_swapped(&id).filter(|_| !is_openstack), Some(id)]
                 .into_iter()
                 .rev()
                 .flatten()
@@ -106,7 +107,7 @@ impl Identity {
 
 /// Returns `uuid` with the bytes reversed in each of its first three groups. A guest operating
 /// system may report its BIOS UUID in that order.
-fn swapped(uuid: &str) -> Option<String> {
+fn byte_swapped(uuid: &str) -> Option<String> {
     let groups: Vec<&str> = uuid.split('-').collect();
     let reverse = |group: &&str| {
         String::from_utf8_lossy(&group.as_bytes().rchunks(2).collect::<Vec<_>>().concat())
@@ -125,7 +126,7 @@ fn swapped(uuid: &str) -> Option<String> {
 impl Vms {
     pub fn add(&mut self, vm: Vm) {
         let same_id = self.by_id.entry(vm.id.clone()).or_default();
-        // A page can repeat a server when others come and go during the listing.
+        // A paginated listing can repeat a server if others are created or deleted meanwhile.
         if !same_id.contains(&vm) {
             same_id.push(vm);
         }
@@ -144,6 +145,8 @@ impl Vms {
         found.into_iter().flatten().filter(in_region).collect()
     }
 
+    /// Returns the one VM that matches `identity`, by UUID or else by name. If no VM has the UUID
+    /// but it could be in a region that was not read, returns that region's error.
     fn find(&self, identity: &Identity) -> Result<&Vm, ConditionValue> {
         let mut found = self.with_id(identity);
         let mut unread = self
@@ -173,38 +176,38 @@ impl Vms {
         Err(ConditionValue::no(Reason::InstanceNotFound, problem))
     }
 
-    /// Returns the labels and providerID that the Node gets from its VM. If an attribute is not a
-    /// valid label value, its original text goes in an annotation with the label's key.
-    pub(super) fn facts(
+    /// Returns the labels and providerID that the Node gets from its VM. If [`label_value`] has to
+    /// convert an attribute, the original text goes in an annotation with the label's key.
+    pub(super) fn entries_for(
         &self,
         node: &Node,
         source: &SourceSpec,
     ) -> Result<SourceEntries, ConditionValue> {
         let vm = self.find(&Identity::of(node, source))?;
-        let mut facts = SourceEntries::default();
+        let mut from_vm = SourceEntries::default();
         for (key, attribute) in source.labels() {
             let (label, annotation) = (format!("{LABEL}{key}"), format!("{ANNOTATION}{key}"));
             match vm.attributes.get(attribute) {
                 Some(text) => {
                     let value = label_value(text);
-                    facts
+                    from_vm
                         .entries
                         .extend((value != *text).then(|| (annotation, text.clone())));
-                    facts.entries.insert(label, value);
+                    from_vm.entries.insert(label, value);
                 }
                 None if vm.is_partial || ALWAYS_PRESENT.contains(&&**attribute) => {
-                    facts.unknown.extend([label, annotation])
+                    from_vm.unknown.extend([label, annotation])
                 }
                 None => {}
             }
         }
         if let SourceSpec::OpenStack(spec) = source {
-            facts.provider_id = match spec.provider_id {
+            from_vm.provider_id = match spec.provider_id {
                 ProviderIdForm::Keep => None,
                 ProviderIdForm::Legacy => Some(format!("openstack:///{}", vm.id)),
                 ProviderIdForm::Regional => Some(format!("openstack://{}/{}", vm.region, vm.id)),
             };
         }
-        Ok(facts)
+        Ok(from_vm)
     }
 }

@@ -109,8 +109,8 @@ pub fn is_uninstall(controller: &IngressController, crd: Option<&ObjectMeta>) ->
 pub fn protect(controller: &IngressController, observed: &ObservedState) -> Vec<Write> {
     match controller.spec.deletion_policy {
         DeletionPolicy::Retain => release(controller, observed),
-        // The IngressController is being deleted without lbsteward's finalizer, so the deletion is
-        // left to the garbage collector.
+        // The caller has already handled a deletion that lbsteward's finalizer holds. This
+        // IngressController lacks the finalizer, so its objects are left to the garbage collector.
         DeletionPolicy::Delete if controller.metadata.deletion_timestamp.is_some() => Vec::new(),
         DeletionPolicy::Delete => edit_each(controller, observed, |object| {
             ownership::add_namespace_owner(object, observed.namespace.uid.as_deref())
@@ -129,7 +129,8 @@ pub fn is_finalized(controller: &IngressController) -> bool {
 }
 
 /// Returns the IngressController with its finalizer added or removed, or `None` if it needs no
-/// change. `will_own` means that the plan is about to create or adopt a Service, and the finalizer
+/// change. It needs the finalizer if it owns objects, has `deletionPolicy: Delete` and is not being
+/// deleted. `will_own` means that the plan is about to create or adopt a Service, and the finalizer
 /// must be in place before that.
 pub fn with_updated_finalizer(
     controller: &IngressController,
@@ -159,7 +160,9 @@ pub fn with_updated_finalizer(
     })
 }
 
-/// Returns the writes that delete the DNSRecord, the Services and a shard's routers, in that order.
+/// Returns the writes that delete the DNSRecord, the Services and a shard's native
+/// IngressController, in that order. If the DNSRecord first needs OpenShift's finalizer, returns
+/// only the update that adds it.
 pub fn teardown(controller: &IngressController, observed: &ObservedState) -> Vec<Write> {
     let record = dns::remove_record(controller, &observed.record);
     if let Some(first @ Write::OpenShiftObject(_, Step::Update { .. })) = record {
@@ -182,11 +185,12 @@ pub fn staying_services(controller: &IngressController, observed: &ObservedState
 
 /// Whether all the objects have lost the owner references that they had to the IngressController.
 fn has_lost_references(controller: &IngressController, observed: &ObservedState) -> bool {
+    // Only the objects in the IngressController's own namespace get an owner reference.
     let dependents: Vec<&ObjectMeta> = objects(controller, observed)
         .filter(|it| it.namespace == controller.metadata.namespace)
         .collect();
-    // A native IngressController that was created before lbsteward recorded `status.lastAdmitted`
-    // never had an owner reference.
+    // If the Services are in another namespace, the only dependent is the native IngressController.
+    // It never had a reference if it was created before lbsteward recorded `status.lastAdmitted`.
     let had_references = naming::home(controller) == controller.namespace()
         || LastAdmitted::of(controller).is_some_and(|it| it.was_admitted());
     had_references
@@ -229,7 +233,7 @@ fn edit_each(
     services.chain(others).collect()
 }
 
-/// The IngressController's Services, DNSRecord and native object.
+/// The IngressController's Services, DNSRecord and native IngressController.
 fn objects<'a>(
     controller: &'a IngressController,
     observed: &'a ObservedState,

@@ -19,21 +19,21 @@ pub fn withhold_denied(
     live: &Service,
     ledger: &Ledger,
 ) -> Vec<(String, bool)> {
-    let restricts = |key: &String| {
-        let (meant, mut without) = (profile.exposure(template), template.clone());
+    let with_flag = |key: &String| {
+        let (intended, mut without) = (profile.exposure(template), template.clone());
         without.annotations_mut().remove(key);
         // Ignore any effect on the scope, because lbsteward writes the platform's own scope
         // annotation anyway.
         let exposure = profile
             .exposure(&without)
-            .with_scope(meant.scope, meant.scope_basis);
-        (key.clone(), exposure.is_wider_than(&meant))
+            .with_scope(intended.scope, intended.scope_basis);
+        (key.clone(), exposure.is_wider_than(&intended))
     };
     let denied = template
         .annotations()
         .keys()
         .filter(|key| selection.denies(key));
-    let denied: Vec<_> = denied.map(restricts).collect();
+    let denied: Vec<_> = denied.map(with_flag).collect();
     for (key, _) in &denied {
         keep_annotation(template, key, live, ledger);
     }

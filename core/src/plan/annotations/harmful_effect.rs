@@ -22,8 +22,8 @@ use crate::{
 /// sentence whose subject is the change.
 #[derive(Debug, Clone, PartialEq)]
 pub enum HarmfulEffect {
-    /// The controller would fail on the object, even if the object were new. The string is the
-    /// reason.
+    /// The change would not work, even if the object were new. For example, the controller would
+    /// fail on the object. The string is the reason.
     Refused(String),
     /// The load balancer would change between internal and public.
     Rescopes,
@@ -48,7 +48,7 @@ impl fmt::Display for HarmfulEffect {
     }
 }
 
-/// Returns the scope that an object asks for.
+/// Returns the scope that an object asks for, or `None` if that cannot be determined.
 pub fn scope_of(profile: &Profile, frontend: &Frontend) -> Option<Scope> {
     match frontend {
         Frontend::Service(service) => profile.scope(service),
@@ -113,24 +113,25 @@ pub fn harmful_effects(
     );
     let differs = |key: &&String| before.annotations().get(*key) != after.annotations().get(*key);
     let changed = Vec::from_iter(keys.into_iter().filter(differs).map(String::as_str));
-    let known = problems(profile, before);
-    let new = problems(profile, after)
+    let old_problems = problems(profile, before);
+    let new_problems = problems(profile, after)
         .into_iter()
-        .filter(|it| !known.contains(it));
-    let mut harmful_effects = Vec::from_iter(new.map(HarmfulEffect::Refused));
+        .filter(|it| !old_problems.contains(it));
+    let mut harmful_effects = Vec::from_iter(new_problems.map(HarmfulEffect::Refused));
     match before.service().zip(after.service()) {
         Some((before, after)) => {
-            harmful_effects.extend(to_service(profile, before, after, &changed))
+            harmful_effects.extend(service_effects(profile, before, after, &changed))
         }
-        None => harmful_effects.extend(to_ingress(before, after, &changed)),
+        None => harmful_effects.extend(ingress_effects(before, after, &changed)),
     }
-    let (was, is) = (profile.access(before), profile.access(after));
+    let (old_access, new_access) = (profile.access(before), profile.access(after));
     let is_gone = |old: &Listener| {
-        is.listeners
+        new_access
+            .listeners
             .iter()
             .all(|it| (it.port, it.protocol) != (old.port, old.protocol))
     };
-    let mut added = is.added_to(&was);
+    let mut added = new_access.added_to(&old_access);
     if let Some((before, after)) = before
         .frontend_nlb_access()
         .zip(after.frontend_nlb_access())
@@ -140,21 +141,23 @@ pub fn harmful_effects(
     harmful_effects
         .extend((!added.is_empty()).then(|| HarmfulEffect::Widens(abbreviated_list(added))));
     harmful_effects.extend(
-        was.listeners
+        old_access
+            .listeners
             .iter()
             .any(is_gone)
             .then_some(HarmfulEffect::Interrupts),
     );
     let value = |it: &Frontend, key: &str| it.annotations().get(key).cloned();
-    let opens = |key: &&str| {
+    let stops_guarding = |key: &&str| {
         guards(key, value(before, key).as_deref()) && !guards(key, value(after, key).as_deref())
     };
     harmful_effects.extend(
         changed
             .iter()
-            .any(opens)
+            .any(stops_guarding)
             .then(|| HarmfulEffect::Widens("clients that are currently blocked".to_owned())),
     );
+    // These annotations choose the load balancer's addresses, so a change cuts off its clients.
     let is_address =
         |key: &&str| profile.exclusive.contains(key) || profile.addresses.contains(key);
     harmful_effects.extend(
@@ -185,15 +188,15 @@ fn problems(profile: &Profile, frontend: &Frontend) -> Vec<String> {
 
 /// Returns the harmful effects that are specific to Services. `changed` holds the keys of the
 /// annotations that differ.
-fn to_service(
+fn service_effects(
     profile: &Profile,
     before: &Service,
     after: &Service,
     changed: &[&str],
 ) -> Vec<HarmfulEffect> {
     let mut harmful_effects = Vec::new();
-    let is_managed = |key: &&str| openshift::manages(key) || *key == SOURCE_RANGES;
-    if openshift::is_router_service(before) && changed.iter().any(is_managed) {
+    let is_managed_by_openshift = |key: &&str| openshift::manages(key) || *key == SOURCE_RANGES;
+    if openshift::is_router_service(before) && changed.iter().any(is_managed_by_openshift) {
         harmful_effects.push(HarmfulEffect::Refused(
             "OpenShift's ingress operator manages that annotation on this Service".to_owned(),
         ));
@@ -236,7 +239,7 @@ fn to_service(
 
 /// Returns the harmful effects that are specific to Ingresses. `changed` holds the keys of the
 /// annotations that differ.
-fn to_ingress(before: &Frontend, after: &Frontend, changed: &[&str]) -> Vec<HarmfulEffect> {
+fn ingress_effects(before: &Frontend, after: &Frontend, changed: &[&str]) -> Vec<HarmfulEffect> {
     let Some((before, after)) = before.direct().zip(after.direct()) else {
         return Vec::new();
     };

@@ -26,9 +26,10 @@ pub fn applied(annotations: &StringMap, changes: &Changes) -> StringMap {
     next
 }
 
-/// Removes the harmful changes from `changes`, and returns them. `effect` returns the harm that a
-/// whole set of changes would do. It takes a set because changes interact: two changes may be
-/// harmless only together, or only separately.
+/// Removes the harmful changes from `changes`, and returns their slots, each with its harm.
+///
+/// `effect` returns the harm that a whole set of changes would do. It takes a set because changes
+/// interact: two changes may be harmless only together, or only separately.
 pub fn settle(
     changes: &mut Changes,
     effect: impl Fn(&Changes) -> Option<HarmfulEffect>,
@@ -36,6 +37,8 @@ pub fn settle(
     if changes.is_empty() || effect(changes).is_none() {
         return BTreeMap::new();
     }
+    // Add the changes back one at a time. Repeat until a round adds none, because one change can
+    // make another harmless.
     let mut pending = std::mem::take(changes);
     loop {
         let (count, mut harmful) = (changes.len(), BTreeMap::new());
@@ -84,7 +87,7 @@ pub fn held(
     }
 }
 
-/// Returns the entries of `annotations` whose keys a policy requires.
+/// Returns the entries of `annotations` whose keys a policy lists in `annotations.required`.
 pub fn judged(selection: &Selection, annotations: &StringMap) -> StringMap {
     let entry = |key: &str| Some((key.to_owned(), annotations.get(key)?.clone()));
     selection.judged_annotations().filter_map(entry).collect()

@@ -17,8 +17,9 @@ use crate::{
     subject::AnnotationFacts,
 };
 
-/// The annotations that apply to a single Ingress, by the start of their name after
-/// [`alb::PREFIX`]. All other annotations with that prefix apply to the whole group.
+/// The annotations that apply to a single Ingress. Each item is the start of a name after
+/// [`alb::PREFIX`]. An ALB annotation that is neither here nor in [`PER_PORT`] applies to the whole
+/// group.
 const PER_INGRESS: [&str; 13] = [
     "target-",
     "backend-",
@@ -62,14 +63,14 @@ pub fn turns(
     frontends: &[Frontend],
     facts: &[Option<&AnnotationFacts>],
 ) -> Vec<BTreeMap<AnnotationSlot, GroupDecision>> {
-    let wishes = Vec::from_iter(
+    let wanted = Vec::from_iter(
         frontends
             .iter()
             .zip(facts)
-            .map(|(it, facts)| wishes(it, *facts)),
+            .map(|(it, facts)| wanted_values(it, *facts)),
     );
-    let slots = BTreeSet::from_iter(wishes.iter().flat_map(BTreeMap::keys));
-    let member = |(ingress, wishes): (&Frontend, &WantedValues)| {
+    let slots = BTreeSet::from_iter(wanted.iter().flat_map(BTreeMap::keys));
+    let member = |(ingress, wanted): (&Frontend, &WantedValues)| {
         let entries = |slot: &AnnotationSlot, value: Option<&str>| {
             let value = value.map(str::to_owned);
             keys(slot, ingress)
@@ -81,11 +82,11 @@ pub fn turns(
                 .iter()
                 .flat_map(|it| entries(it, it.read(ingress.annotations()))),
         );
-        let ours = BTreeSet::from_iter(wishes.keys().flat_map(|it| keys(it, ingress)));
+        let ours = BTreeSet::from_iter(wanted.keys().flat_map(|it| keys(it, ingress)));
         let mut planned = written.clone();
         planned.retain(|key, _| !ours.contains(key));
         planned.extend(
-            wishes
+            wanted
                 .iter()
                 .flat_map(|(slot, value)| entries(slot, *value)),
         );
@@ -96,11 +97,12 @@ pub fn turns(
             fixed: StringMap::new(),
         }
     };
-    let members = Vec::from_iter(frontends.iter().zip(&wishes).map(member));
-    let (mut all, mut has_removed) = (Vec::new(), false);
+    let members = Vec::from_iter(frontends.iter().zip(&wanted).map(member));
+    let (mut all, mut earlier_ingress_removes) = (Vec::new(), false);
     for (index, holds) in group::holds(&members, usize::MAX).into_iter().enumerate() {
-        let (ingress, mut turns, mut removes) = (&frontends[index], BTreeMap::new(), false);
-        for (&slot, wish) in &wishes[index] {
+        let (ingress, mut turns, mut this_ingress_removes) =
+            (&frontends[index], BTreeMap::new(), false);
+        for (&slot, wanted_value) in &wanted[index] {
             let keys = keys(slot, ingress);
             let holds = Vec::from_iter(keys.iter().filter_map(|it| holds.get(it)));
             let conflict = holds.iter().find_map(|it| match &it.cause {
@@ -111,22 +113,24 @@ pub fn turns(
                 )),
                 HoldCause::WaitsForOthers | HoldCause::Full => None,
             });
+            // `removes_value`: the group's order requires this Ingress to remove its current value.
+            // `is_removal` also covers a group-wide or per-port value that is no longer wanted.
             let removes_value = slot.read(ingress.annotations()).is_some()
                 && holds.iter().any(|it| it.left.is_none());
-            let is_removal = removes_value || (wish.is_none() && !keys.is_empty());
-            let goes_now = is_removal && !has_removed;
-            removes |= goes_now;
+            let is_removal = removes_value || (wanted_value.is_none() && !keys.is_empty());
+            let removes_now = is_removal && !earlier_ingress_removes;
+            this_ingress_removes |= removes_now;
             let turn = match conflict {
                 Some(why) => Some(GroupDecision::Conflict {
                     why,
-                    removes_value: goes_now,
+                    removes_value: removes_now,
                 }),
-                None if goes_now => removes_value.then_some(GroupDecision::RemovesOldValue),
+                None if removes_now => removes_value.then_some(GroupDecision::RemovesOldValue),
                 None => (is_removal || !holds.is_empty()).then_some(GroupDecision::Waits),
             };
             turns.extend(turn.map(|it| (slot.clone(), it)));
         }
-        has_removed |= removes;
+        earlier_ingress_removes |= this_ingress_removes;
         all.push(turns);
     }
     all
@@ -137,11 +141,12 @@ type WantedValues<'a> = BTreeMap<&'a AnnotationSlot, Option<&'a str>>;
 
 /// Returns the values that policies want on one Ingress. Values that are already written are
 /// included, because another Ingress may have been given a conflicting value since.
-fn wishes<'a>(ingress: &Frontend, facts: Option<&'a AnnotationFacts>) -> WantedValues<'a> {
+fn wanted_values<'a>(ingress: &Frontend, facts: Option<&'a AnnotationFacts>) -> WantedValues<'a> {
     let sources = facts.into_iter().flat_map(|it| &it.sources);
-    let standing = sources.filter(|(slot, it)| slot.read(ingress.annotations()) == Some(&it.value));
+    let already_written =
+        sources.filter(|(slot, it)| slot.read(ingress.annotations()) == Some(&it.value));
     let changes = facts.into_iter().flat_map(|it| &it.changes);
-    (standing.map(|(slot, it)| (slot, Some(&*it.value))))
+    (already_written.map(|(slot, it)| (slot, Some(&*it.value))))
         .chain(changes.map(|it| (&it.slot, it.to.as_deref())))
         .collect()
 }

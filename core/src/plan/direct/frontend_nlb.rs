@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// What happens when the Ingress's owner gives one of lbsteward's tags another value in
-/// [`FRONTEND_NLB_TAGS`].
+/// [`FRONTEND_NLB_TAGS`]. If Ingresses disagree about a key, the later variant applies.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum TagPrecedence {
     /// The owner's value wins.
@@ -42,10 +42,10 @@ enum TagPrecedence {
 struct AlbTags {
     values: StringMap,
     /// The keys that lbsteward manages on the ALB.
-    kept: BTreeMap<String, TagPrecedence>,
-    /// The keys that an edit has just asked lbsteward to remove, or to restore to the owner's
-    /// value.
-    leaving: BTreeSet<String>,
+    managed: BTreeMap<String, TagPrecedence>,
+    /// The keys for which a ledger records an owner's value that lbsteward overrode. If such a key
+    /// is not in `managed`, the override has ended.
+    overridden: BTreeSet<String>,
 }
 
 /// Why lbsteward cannot add a tag to [`FRONTEND_NLB_TAGS`].
@@ -73,13 +73,13 @@ pub fn keep_tags(
     if first.tags_place != TagsPlace::Annotation {
         return;
     }
-    let holders = Vec::from_iter(frontends.iter().filter(|it| written(it).is_some()));
+    let holders = Vec::from_iter(frontends.iter().filter(|it| nlb_tags(it).is_some()));
     let alb = (holders.len() == 1).then(|| alb_tags(frontends, plans, tagging));
     // `outcome` holds the annotation's entries after the writes, and what blocks further tags. It
-    // stays `None` if the only Ingress with the annotation is not being planned. The NLB's tags are
-    // then known only from a read of the cloud.
+    // stays `None` if no Ingress has the annotation. It also stays `None` if the only Ingress that
+    // has it is not being planned, in which case only a read of the cloud shows the NLB's tags.
     let mut outcome = match holders[..] {
-        [first, _, ..] => written(first).map(|it| (it, Some(TagBlocker::SeveralHaveIt))),
+        [first, _, ..] => nlb_tags(first).map(|it| (it, Some(TagBlocker::SeveralHaveIt))),
         _ => None,
     };
     for (live, planned) in frontends.iter().zip(plans.iter_mut()) {
@@ -89,7 +89,7 @@ pub fn keep_tags(
             continue;
         };
         let (mut ledger, mut text) = (plan.ledger.clone(), None);
-        let present = written(live).unwrap_or_default();
+        let present = nlb_tags(live).unwrap_or_default();
         let was_reverted = ledger.existing.frontend_nlb.keep_only(&present);
         if let (Some(alb), Some(current)) = (&alb, live.annotations().get(FRONTEND_NLB_TAGS)) {
             let yielded = &mut ledger.existing.yielded;
@@ -102,8 +102,8 @@ pub fn keep_tags(
                 let room = tagging.rules.max_tags - tagging.provider_tags;
                 let next = rewrite(current, &mut ledger.existing.frontend_nlb, alb, room);
                 let entries = annotation::parse(&next);
-                let obstacle = (entries.len() >= room).then_some(TagBlocker::Full);
-                outcome = Some((entries, obstacle));
+                let blocker = (entries.len() >= room).then_some(TagBlocker::Full);
+                outcome = Some((entries, blocker));
                 text = Some(next).filter(|it| it != current);
             }
         }
@@ -114,9 +114,9 @@ pub fn keep_tags(
     if alb.is_some() {
         share_planned_members(frontends, plans);
     }
-    if let (Some((entries, obstacle)), Some(_)) = (outcome, first.frontend_nlb) {
+    if let (Some((entries, blocker)), Some(_)) = (outcome, first.frontend_nlb) {
         for (_, plan) in plans.iter_mut().flatten() {
-            report(plan, &entries, obstacle, &holders);
+            report(plan, &entries, blocker, &holders);
         }
     }
 }
@@ -145,7 +145,7 @@ fn after_writes<'a>(
 }
 
 /// Returns the entries of the Ingress's [`FRONTEND_NLB_TAGS`] annotation, if it has one.
-fn written(frontend: &Frontend) -> Option<StringMap> {
+fn nlb_tags(frontend: &Frontend) -> Option<StringMap> {
     let text = frontend.annotations().get(FRONTEND_NLB_TAGS)?;
     Some(annotation::parse(text))
 }
@@ -170,15 +170,15 @@ fn alb_tags(
         alb.values.extend(tagging.entries(next.annotations()));
         let ledger = Ledger::on(next.meta()).unwrap_or_default();
         for key in ledger.kept_tags().into_keys() {
-            let strength = match ledger.tags.get(key.as_str()) {
+            let precedence = match ledger.tags.get(key.as_str()) {
                 Some(tag) if tag.retained => TagPrecedence::Retained,
                 Some(tag) if tag.source.is_enforced() => TagPrecedence::Enforced,
                 _ => TagPrecedence::Default,
             };
-            let strongest = alb.kept.entry(key).or_insert(strength);
-            *strongest = strength.max(*strongest);
+            let strongest = alb.managed.entry(key).or_insert(precedence);
+            *strongest = precedence.max(*strongest);
         }
-        alb.leaving.extend(ledger.existing.displaced.into_keys());
+        alb.overridden.extend(ledger.existing.displaced.into_keys());
     }
     alb
 }
@@ -187,32 +187,32 @@ fn alb_tags(
 /// `record`, the ledger's entry for the annotation. `room` is the maximum number of entries.
 fn rewrite(current: &str, record: &mut FrontendNlb, alb: &AlbTags, room: usize) -> String {
     let present = annotation::parse(current);
-    let mut owners = present.clone();
-    owners.retain(|key, _| !record.tags.contains_key(key));
-    owners.append(&mut record.displaced);
-    let (mut entries, mut ours) = (owners.clone(), StringMap::new());
+    let mut owner_entries = present.clone();
+    owner_entries.retain(|key, _| !record.tags.contains_key(key));
+    owner_entries.append(&mut record.displaced);
+    let (mut entries, mut ours) = (owner_entries.clone(), StringMap::new());
     // The keys that are already in the annotation come first, so that new keys cannot push them
     // out.
     let mut candidates = Vec::from_iter(&alb.values);
     candidates.sort_by_key(|(key, _)| !present.contains_key(*key));
     for (key, value) in candidates {
-        let strength = match alb.kept.get(key) {
-            Some(strength) => *strength,
-            // No edit has asked to remove this tag. The Ingress that it came from has only lost its
-            // ledger, the annotation that records what lbsteward wrote.
-            None if record.tags.get(key) == Some(value) && !alb.leaving.contains(key) => {
+        let precedence = match alb.managed.get(key) {
+            Some(precedence) => *precedence,
+            // lbsteward copied this tag earlier and the ALB still has it, but no ledger manages it.
+            // The Ingress that it came from has lost its ledger, so keep the tag.
+            None if record.tags.get(key) == Some(value) && !alb.overridden.contains(key) => {
                 TagPrecedence::Retained
             }
             None => continue,
         };
-        let is_written = match (owners.get(key), strength) {
+        let should_write = match (owner_entries.get(key), precedence) {
             (None, _) => entries.len() < room || present.contains_key(key),
             (Some(theirs), _) if theirs == value => false,
             (Some(_), TagPrecedence::Enforced) => true,
             (Some(_), TagPrecedence::Retained) => record.tags.contains_key(key),
             (Some(_), TagPrecedence::Default) => false,
         };
-        if is_written {
+        if should_write {
             entries.insert(key.clone(), value.clone());
             ours.insert(key.clone(), value.clone());
         }
@@ -221,8 +221,8 @@ fn rewrite(current: &str, record: &mut FrontendNlb, alb: &AlbTags, room: usize) 
         record.annotation_text = Some(current.to_owned());
     }
     let original = record.annotation_text.take_if(|_| ours.is_empty());
-    owners.retain(|key, _| ours.contains_key(key));
-    (record.tags, record.displaced) = (ours, owners);
+    owner_entries.retain(|key, _| ours.contains_key(key));
+    (record.tags, record.displaced) = (ours, owner_entries);
     // An empty annotation stays, because without it the NLB would get the ALB's tags.
     let mut texts = original.into_iter().chain([current.to_owned()]);
     let unchanged = texts.find(|it| annotation::parse(it) == entries);
@@ -269,16 +269,19 @@ fn amend(
 
 /// Records the NLB's tags in the plan of one Ingress, and reports the tags that the NLB cannot get.
 /// `entries` is the content of the annotation after the writes. `holders` are the Ingresses that
-/// have the annotation.
+/// have the annotation. If their values for it differ, that conflict is reported too.
 fn report(
     plan: &mut Plan,
     entries: &StringMap,
-    obstacle: Option<TagBlocker>,
+    blocker: Option<TagBlocker>,
     holders: &[&Frontend],
 ) {
     let name = |it: &&Frontend| format!("{}/{}", it.namespace(), it.name());
     let names = Vec::from_iter(holders.iter().map(name)).join(", ");
-    if holders.iter().any(|it| written(it) != written(holders[0])) {
+    if holders
+        .iter()
+        .any(|it| nlb_tags(it) != nlb_tags(holders[0]))
+    {
         let message = format!(
             "the Ingresses {names} differ in annotation {FRONTEND_NLB_TAGS}, which stops the whole group; \
              keep it only on the one that had it first"
@@ -304,10 +307,10 @@ fn report(
     });
     let lacking = Vec::from_iter(lacking.map(|(key, _)| key.to_string()));
     declared.frontend_nlb = Some(tags);
-    let Some(obstacle) = obstacle else {
+    let Some(blocker) = blocker else {
         return;
     };
-    let (reason, why) = match obstacle {
+    let (reason, why) = match blocker {
         TagBlocker::SeveralHaveIt => (
             Reason::Contested,
             format!(
