@@ -1,6 +1,6 @@
 //! Defines [`Plan`], the result of planning one IngressController, Service, Ingress or Gateway. A
 //! plan lists the writes to make, and holds the facts from which status and policy findings are
-//! built. The ledger is the annotation in which lbsteward records what it wrote.
+//! built.
 
 use std::sync::Arc;
 
@@ -28,8 +28,8 @@ use crate::{
 pub enum Role {
     /// The IngressController owns the Services, and deleting it may delete them.
     Owner,
-    /// The IngressController's spec has not been admitted, so the IngressController does not take
-    /// ownership of the Service.
+    /// The IngressController does not take ownership of the Service, for example because its spec
+    /// has never been admitted.
     #[default]
     Claimant,
     /// Another tool or team owns the object. lbsteward only adds tags, annotations and labels.
@@ -48,7 +48,7 @@ pub struct Plan {
     pub role: Role,
     /// The object that carries the traffic, as it will be after the writes.
     pub active: Option<Frontend>,
-    /// The ledger of `active`.
+    /// The ledger of `active`, in which lbsteward records what it wrote.
     pub ledger: Ledger,
     /// The metadata that the policies' selectors are matched against.
     pub identity: Identity,
@@ -78,8 +78,8 @@ pub struct Plan {
     pub progress: Option<ConditionValue>,
     /// When to reconcile again, because the plan will change then even if no object does.
     pub wake_at: Option<Timestamp>,
-    /// Whether the next step of a replacement waits for healthy targets. Their health is read only
-    /// while this is true.
+    /// Whether a replacement is checking its gates against the cloud. The health of the targets is
+    /// read only while this is true.
     pub reads_health: bool,
     /// Whether a policy requires a setting such as access logs. Such settings are read only while
     /// this is true.
@@ -140,7 +140,7 @@ impl Plan {
     }
 
     /// Returns the tags to expect on the load balancer of `stored`, which is one of the plan's
-    /// objects as the API server has it.
+    /// objects as the API server has it. Returns `None` if there is no load balancer to check.
     pub fn expected(&self, stored: &Frontend, platform: PlatformSetup) -> Option<ExpectedTags> {
         match self.role {
             Role::Reader => ExpectedTags::none(stored, platform),
@@ -155,8 +155,9 @@ impl Plan {
             .or(self.no_service_reason.as_ref())
     }
 
-    /// Records warnings for the problems in `tolerated`. They would prevent creating a load
-    /// balancer, but the live load balancer already has them.
+    /// Sets `warnings` to the problems in `tolerated`, and mentions the first one in the `Admitted`
+    /// condition. These problems would prevent creating a load balancer, but the live one already
+    /// has them.
     pub(crate) fn warn(&mut self, tolerated: &[ConditionValue]) {
         self.warnings = tolerated.iter().map(|it| it.message.clone()).collect();
         if let Some(first) = self.warnings.first() {

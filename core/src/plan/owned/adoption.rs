@@ -26,15 +26,17 @@ use crate::{
 };
 
 /// Returns the name of the Service to adopt now, if any. An IngressController that has or had
-/// another Service adopts nothing. It would end up with two Services, and one of them would be
-/// drained and deleted.
+/// another Service adopts nothing. Otherwise it would end up with two Services, and one of them
+/// would be drained and deleted.
 pub fn due(input: PlanInput<'_>) -> Option<&str> {
     let controller = input.controller;
     let name = controller.spec.adopt_service_name()?;
-    let is_first = !LastAdmitted::of(controller).is_some_and(|it| it.was_admitted());
+    let is_never_admitted = !LastAdmitted::of(controller).is_some_and(|it| it.was_admitted());
     // The Service was adopted earlier, but has lost the metadata that shows lbsteward's ownership.
-    let is_unmarked = controller.reported_service() == Some(name) && find(input, name).is_some();
-    (owned_services(input).next().is_none() && (is_first || is_unmarked)).then_some(name)
+    let has_lost_ownership =
+        controller.reported_service() == Some(name) && find(input, name).is_some();
+    (owned_services(input).next().is_none() && (is_never_admitted || has_lost_ownership))
+        .then_some(name)
 }
 
 fn find<'a>(input: PlanInput<'a>, name: &str) -> Option<&'a Arc<Service>> {
@@ -60,8 +62,8 @@ pub fn open(input: PlanInput, name: &str) -> Result<Option<StoredService>, Condi
     let is_ours =
         |it: &OwnerReference| ownership::is_controller_reference(it) && it.name == own_name;
     let mut references = live.owner_references().iter();
-    let controller = references.find(|it| it.controller == Some(true) && !is_ours(it));
-    let message = match (rival, controller) {
+    let controlling_owner = references.find(|it| it.controller == Some(true) && !is_ours(it));
+    let message = match (rival, controlling_owner) {
         (Some(rival), _) => format!(
             "IngressController {} has Service {name}; keep only one of the two IngressControllers",
             rival.name_any()
@@ -138,28 +140,29 @@ pub fn check_takeover(
     }
     // If the spec has `adoptService`, check all the Service's settings. Otherwise check only those
     // that lbsteward applied, because the takeover does not remove what others have added.
-    let mut guarded = match controller.spec.adopt_service {
+    let mut checked = match controller.spec.adopt_service {
         Some(_) => serving.running.clone(),
         None => serving.applied.clone(),
     };
-    guarded.metadata.name = Some(serving.name());
-    guarded
+    checked.metadata.name = Some(serving.name());
+    checked
         .annotations_mut()
         .retain(|key, _| !dns::is_hostname_annotation(key));
-    check_exposure(input.cluster.platform.profile(), &guarded, wanted)
+    check_exposure(input.cluster.platform.profile(), &checked, wanted)
 }
 
-/// Fails if `live` has source ranges or a restricting annotation that the spec lacks. A deleted
-/// Service is created again from the spec alone, and would then admit more clients.
+/// Fails if `live` has source ranges and the spec has none, or if `live` has a restricting
+/// annotation that the spec lacks. If the Service were ever deleted, it would be created again from
+/// the spec alone, and would then admit more clients.
 pub fn check_exposure(
     profile: &Profile,
     live: &Service,
     wanted: &DesiredState,
 ) -> Result<(), ConditionValue> {
-    let (has, meant) = (profile.exposure(live), profile.exposure(&wanted.template));
-    let is_lacking = |key: &&String| !meant.restrictions.contains_key(*key) && !is_bookkeeping(key);
-    let lacking = quoted(has.restrictions.keys().filter(is_lacking));
-    let what = if meant.source_ranges.is_empty() && !has.source_ranges.is_empty() {
+    let (actual, asked) = (profile.exposure(live), profile.exposure(&wanted.template));
+    let is_lacking = |key: &&String| !asked.restrictions.contains_key(*key) && !is_bookkeeping(key);
+    let lacking = quoted(actual.restrictions.keys().filter(is_lacking));
+    let what = if asked.source_ranges.is_empty() && !actual.source_ranges.is_empty() {
         "source ranges".to_owned()
     } else if !lacking.is_empty() {
         format!("annotation {lacking}")
@@ -175,8 +178,8 @@ pub fn check_exposure(
     ))
 }
 
-/// Returns the adopted load balancer's existing values for the tag keys that only a default tag
-/// sets. Those values are kept in place of the defaults.
+/// Returns the tags of the adopted load balancer that a default would otherwise overwrite. Defaults
+/// come from a TagPolicy's `defaults` and from OpenShift's cluster-wide tags.
 ///
 /// The error is the plan to use instead. That plan either waits until the load balancer has been
 /// read, or refuses the spec because an existing value cannot be kept.

@@ -81,27 +81,30 @@ impl Annotator<'_> {
         let mut record = recorded
             .or(last.as_ref().map(|it| it.annotations.clone()))
             .unwrap_or_default();
-        let places = [controller.annotations()]
+        let annotation_maps = [controller.annotations()]
             .into_iter()
             .chain(self.live.map(|it| it.0.annotations()));
-        let dropped = dropped_keys(places);
+        let dropped = dropped_keys(annotation_maps);
         let mut wanted = selection.annotations(&record, &dropped);
-        self.note_found(&mut record, &wanted);
+        self.back_up_foreign_annotations(&mut record, &wanted);
+        // `current` holds the values that policies have written, and `wanted` those they ask for.
         let mut current = std::mem::take(&mut record.written);
         // Drop a policy's default as soon as the spec or someone else sets the slot. An enforced
         // value stays for now: it has been overriding the spec's value, so its removal must be
         // checked for harm below.
         current.retain(|slot, it| {
             !it.source.is_default()
-                || !self.yields(slot, it, &record.found)
+                || !self.overrides_default(slot, it, &record.found)
                 || wanted.get(slot).is_some_and(SourcedValue::is_enforced)
         });
         let values = wanted
             .iter()
             .map(|(slot, it)| (slot.clone(), Some(it.value.clone())));
-        let with_all = Frontend::from(self.with(&values.collect(), &record.found).template);
+        let with_all = Frontend::from(self.spec_with(&values.collect(), &record.found).template);
         current.retain(|slot, it| self.contradiction(&with_all, slot, it).is_none());
-        wanted.retain(|slot, it| it.is_enforced() || !self.yields(slot, it, &record.found));
+        wanted.retain(|slot, it| {
+            it.is_enforced() || !self.overrides_default(slot, it, &record.found)
+        });
 
         let mut facts = AnnotationFacts::default();
         for (slot, entry) in wanted.clone() {
@@ -131,7 +134,7 @@ impl Annotator<'_> {
                     .map(|(slot, it)| (slot.clone(), Some(it.value.clone()))),
             );
             values.extend(changes.clone());
-            self.with(&values, &record.found)
+            self.spec_with(&values, &record.found)
         };
         let before = after(&Changes::new());
         let harmful = settle(&mut changes, |changes| {
@@ -145,12 +148,14 @@ impl Annotator<'_> {
             } else {
                 after(&asked)
             };
-            self.effect(&before, &after(changes), changes, last.as_ref())
+            self.first_harm(&before, &after(changes), changes, last.as_ref())
         });
         let (service, mut can_offer) = (after(&changes), false);
         record.written = wanted.clone();
+        // A slot whose change is harmful keeps its current value. `entry` is `None` if the change
+        // was a removal.
         for (slot, effect) in harmful {
-            let stays = current.get(&slot).map(SourcedValue::to_retained);
+            let retained = current.get(&slot).map(SourcedValue::to_retained);
             let entry = record.written.remove(&slot);
             let is_offered = entry.is_some()
                 && matches!(effect, HarmfulEffect::Rescopes | HarmfulEffect::Rebuilds(_));
@@ -168,11 +173,11 @@ impl Annotator<'_> {
                 }
                 _ => "write it in the spec if that is intended".to_owned(),
             };
-            let about = entry.as_ref().or(stays.as_ref());
+            let reported = entry.as_ref().or(retained.as_ref());
             facts.held.extend(
-                about.map(|it| held(&slot, it, entry.is_none(), &effect.to_string(), &remedy)),
+                reported.map(|it| held(&slot, it, entry.is_none(), &effect.to_string(), &remedy)),
             );
-            record.written.extend(stays.map(|it| (slot, it)));
+            record.written.extend(retained.map(|it| (slot, it)));
         }
         facts.changes = self.changes(&record.written, &current, &service);
         facts.judged = judged(selection, &self.all_annotations(&service));
@@ -187,7 +192,11 @@ impl Annotator<'_> {
 
     /// Backs up in `record.found` the annotations that someone else added to the Service, so that
     /// they can be restored later. Only annotations that a policy writes to are backed up.
-    fn note_found(&self, record: &mut AnnotationRecord, wanted: &ResolvedAnnotations) {
+    fn back_up_foreign_annotations(
+        &self,
+        record: &mut AnnotationRecord,
+        wanted: &ResolvedAnnotations,
+    ) {
         let Some((service, ledger)) = self.live else {
             return;
         };
@@ -208,9 +217,9 @@ impl Annotator<'_> {
     }
 
     /// Whether the spec, or someone else, has given the slot a value that a policy's default must
-    /// not replace. `entry` is the policy's value, and `found` holds the annotations that someone
-    /// else added.
-    fn yields(
+    /// not replace. A spec that specifies another scope than the policy's value counts too. `entry`
+    /// is the policy's value, and `found` holds the annotations that someone else added.
+    fn overrides_default(
         &self,
         slot: &AnnotationSlot,
         entry: &SourcedValue<String>,
@@ -241,7 +250,7 @@ impl Annotator<'_> {
         if let Some(setting) = overruled_by(profile, with_all, slot, &entry.value) {
             return Some(format!("would be overridden by {setting}"));
         }
-        let alone = self.with(
+        let alone = self.spec_with(
             &Changes::from([(slot.clone(), Some(entry.value.clone()))]),
             &StringMap::new(),
         );
@@ -252,8 +261,11 @@ impl Annotator<'_> {
     }
 
     /// Returns the spec's Service with `values` written to it. A slot whose value is `None` stays
-    /// as in the spec. `found` holds the annotations that someone else added.
-    fn with(&self, values: &Changes, found: &StringMap) -> BaseService {
+    /// as in the spec. If `values` specify a scope, the result has that scope, and `Internal` wins.
+    ///
+    /// `found` holds the annotations that someone else added. If the spec lacks such an annotation,
+    /// an attribute is written into their list.
+    fn spec_with(&self, values: &Changes, found: &StringMap) -> BaseService {
         let (profile, mut service) = (self.input.cluster.platform.profile(), self.spec.clone());
         let values = values
             .iter()
@@ -288,7 +300,7 @@ impl Annotator<'_> {
     /// Returns the first reason why going from `before` to `after` is unsafe, if there is one.
     /// `last` describes the IngressController's previous Service, and is set only if there is no
     /// live Service.
-    fn effect(
+    fn first_harm(
         &self,
         before: &BaseService,
         after: &BaseService,
@@ -298,18 +310,19 @@ impl Annotator<'_> {
         let (profile, next) = (
             self.input.cluster.platform.profile(),
             match (self.configure)(after) {
-                Ok(service) => self.as_run(service),
+                Ok(service) => self.with_live_class(service),
                 Err(problem) => return Some(HarmfulEffect::Refused(problem)),
             },
         );
-        let was = (self.configure)(before).map_or_else(|_| next.clone(), |it| self.as_run(it));
+        let was =
+            (self.configure)(before).map_or_else(|_| next.clone(), |it| self.with_live_class(it));
         let near_miss = |it: &BaseService| {
             spelling::near_miss(profile, &it.template).filter(|_| it.basis == Evidence::Default)
         };
         if let Some(problem) = near_miss(after).filter(|_| near_miss(before).is_none()) {
             return Some(HarmfulEffect::Refused(problem));
         }
-        let had = self
+        let previous_scope = self
             .live
             .map_or(last.and_then(|it| it.scope), |(_, ledger)| ledger.scope());
         let is_internal =
@@ -320,36 +333,36 @@ impl Annotator<'_> {
         // Also compare with the live Service, because a value that it already has is harmless. That
         // happens when the user removes an annotation from the spec and a policy sets the same
         // value.
-        let served = self
+        let last_service = self
             .live
             .map(|(it, _)| it.clone())
             .or_else(|| last?.service());
-        let for_live = served
+        let effects_on_live = last_service
             .map(|it| harmful_effects(profile, &it.into(), &next))
             .unwrap_or_default();
-        let is_replaced = self.is_offer && changes.values().all(Option::is_some);
+        let gets_new_balancer = self.is_offer && changes.values().all(Option::is_some);
         harmful_effects(profile, &was, &next)
             .into_iter()
             .find(|effect| match effect {
                 HarmfulEffect::Refused(_) => true,
                 HarmfulEffect::Rescopes => {
                     before.scope != after.scope
-                        && had.is_some_and(|it| it != after.scope)
-                        && !is_replaced
+                        && previous_scope.is_some_and(|it| it != after.scope)
+                        && !gets_new_balancer
                 }
-                HarmfulEffect::Widens(_) => had.is_some() || self.live.is_some(),
+                HarmfulEffect::Widens(_) => previous_scope.is_some() || self.live.is_some(),
                 HarmfulEffect::Rebuilds(_) => {
-                    self.live.is_some() && for_live.contains(effect) && !is_replaced
+                    self.live.is_some() && effects_on_live.contains(effect) && !gets_new_balancer
                 }
                 // This applies even if the Service was deleted. The pods still expect what the last
                 // load balancer sent them, such as the PROXY protocol.
-                HarmfulEffect::Interrupts => for_live.contains(effect),
+                HarmfulEffect::Interrupts => effects_on_live.contains(effect),
             })
     }
 
     /// Returns `service` with the live Service's `loadBalancerClass`, which a webhook may have set,
     /// unless `service` has a class of its own.
-    fn as_run(&self, mut service: Service) -> Frontend {
+    fn with_live_class(&self, mut service: Service) -> Frontend {
         let class = &mut service.spec.get_or_insert_default().load_balancer_class;
         *class = class.take().or(self
             .live
@@ -358,7 +371,7 @@ impl Annotator<'_> {
     }
 
     /// Returns the annotations that the Service is going to have, including those that others have
-    /// added.
+    /// added. lbsteward's own annotations are left out if no policy checks annotations.
     fn all_annotations(&self, service: &BaseService) -> StringMap {
         let mut all = StringMap::new();
         if let Some((live, ledger)) = self.live {
@@ -416,10 +429,11 @@ pub fn record(
     record: &mut AnnotationRecord,
     wanted: Option<&AnnotationRecord>,
 ) {
-    let stands = |slot: &AnnotationSlot, entry: &SourcedValue<String>| {
+    let is_on_service = |slot: &AnnotationSlot, entry: &SourcedValue<String>| {
         slot.read(annotations) == Some(&entry.value)
     };
-    // A Service that is being replaced may keep a value that the policy has changed.
+    // Record only values that the Service really has. That can be the previous value, because a
+    // Service that is being replaced does not get every change of a policy.
     let previous = std::mem::take(&mut record.written);
     let written = match wanted {
         Some(wanted) => {
@@ -433,7 +447,7 @@ pub fn record(
         .filter(|(slot, _)| written.contains_key(slot));
     record.written = kept
         .chain(written.clone())
-        .filter(|(slot, it)| stands(slot, it))
+        .filter(|(slot, it)| is_on_service(slot, it))
         .collect();
     record.originals.clear();
     let is_ours = |key: &String| record.written.keys().any(|it| it.annotation() == key);

@@ -76,6 +76,8 @@ pub fn between(profile: &Profile, stored: &StoredService, wanted: &DesiredState)
     scope.into_iter().chain(immutable).collect()
 }
 
+/// Returns the change of `property` that `wanted` asks for. Returns `None` if the value stays the
+/// same, or if the Service's controller ignores the property.
 fn immutable_change(
     property: &ImmutableProperty,
     stored: &StoredService,
@@ -87,18 +89,21 @@ fn immutable_change(
     );
     // `loadBalancerClass` is immutable, so the live value cannot be drift, even if a webhook set
     // it. If the spec asks for that value, nothing has to change.
-    let is_there = property.name == platform::CLASS.name && (property.read)(&stored.service) == to;
-    // A property's default can depend on the class. So read the property from both the old and the
-    // new settings as if they had the `loadBalancerClass` that a webhook gave the Service.
-    let seen = |template: &Service| (property.read)(&stored.with_injected_class(template));
-    let is_applied =
+    let has_class_already =
+        property.name == platform::CLASS.name && (property.read)(&stored.service) == to;
+    // A property's default can depend on the class, and a webhook may have given the Service one.
+    // So read the property from the old and the new settings as if both had that class. This is
+    // possible only if the last applied settings still have the value that the ledger records.
+    let read_with_class =
+        |template: &Service| (property.read)(&stored.with_injected_class(template));
+    let can_reread =
         property.name != platform::CLASS.name && *from == (property.read)(&stored.applied);
-    let (from, to) = if is_applied {
-        (&seen(&stored.applied), seen(wanted))
+    let (from, to) = if can_reread {
+        (&read_with_class(&stored.applied), read_with_class(wanted))
     } else {
         (from, to)
     };
-    (*from != to && !is_there && (property.matters)(&stored.running)).then(|| Change {
+    (*from != to && !has_class_already && (property.matters)(&stored.running)).then(|| Change {
         property: property.name,
         from: from.clone(),
         to,
@@ -108,6 +113,8 @@ fn immutable_change(
     })
 }
 
+/// Returns the change that gives the load balancer the scope in `wanted`, if one is needed. A real
+/// scope that differs from the requested one counts only where the scope is immutable.
 fn scope_change(
     profile: &Profile,
     stored: &StoredService,
@@ -144,8 +151,8 @@ fn scope_change(
     })
 }
 
-/// Whether the Service already has the settings that the spec asks for, even if its controller
-/// built a load balancer with another scope.
+/// Whether the Service that `changes` were computed for already has the settings that the spec asks
+/// for. That is also true if its controller built a load balancer with the wrong scope.
 pub fn is_written_as_asked(changes: &[Change]) -> bool {
     changes.iter().all(|change| change.cause == Cause::Mismatch)
 }

@@ -36,8 +36,9 @@ use crate::{
 
 impl Planner<'_> {
     /// Plans the creation of a Service. This runs when the IngressController has no Service that
-    /// may carry the traffic. If creation has to wait, the reason is recorded in `plan`.
-    pub(super) fn start(&self, plan: &mut Plan) -> Result<(), ConditionValue> {
+    /// may carry the traffic. If creation has to wait, the reason is recorded in `plan`. Fails if
+    /// another Service already has the name.
+    pub(super) fn plan_creation(&self, plan: &mut Plan) -> Result<(), ConditionValue> {
         let controller = self.input.controller;
         let name = first_service_name(controller);
         if let Some(old) = self
@@ -50,8 +51,8 @@ impl Planner<'_> {
             return Ok(());
         }
         let home = naming::home(controller);
-        let is_namesake = |it: &Arc<Service>| it.name_any() == name && it.namespace() == home;
-        if self.input.observed.services.iter().any(is_namesake) {
+        let has_same_name = |it: &Arc<Service>| it.name_any() == name && it.namespace() == home;
+        if self.input.observed.services.iter().any(has_same_name) {
             return Err(ConditionValue::no(
                 Reason::Conflict,
                 format!(
@@ -62,17 +63,22 @@ impl Planner<'_> {
         }
         let last = plan.last_admitted.clone();
         let service = match (self.wanted(), &last) {
+            // The last Service was internal and the spec has no scope, so the new one stays
+            // internal.
             (Some(wanted), Some(last)) if last.stays_internal && is_public_by_default(wanted) => {
-                self.restored(name, last, &wanted.tags)
+                self.rebuild_deleted(name, last, &wanted.tags)
             }
             (Some(wanted), _) => {
                 let new = self.new_service(name, wanted, Role::Serving);
-                let blocker = self.awaited_approval(wanted, plan);
+                let blocker = self.missing_approval(wanted, plan);
                 blocker
                     .or_else(|| self.creation_blocker(&wanted.declared, &new))
                     .map_or(Ok(new), Err)
             }
-            (None, Some(last)) if last.was_admitted() => self.restored(name, last, &last.tags),
+            // The spec is refused, so use the last admitted one.
+            (None, Some(last)) if last.was_admitted() => {
+                self.rebuild_deleted(name, last, &last.tags)
+            }
             (None, _) => return Ok(()),
         };
         match service {
@@ -121,11 +127,12 @@ impl Planner<'_> {
     /// Requests an approval if the IngressController switches from `spec.existingService` to a
     /// Service of its own, because that puts a second load balancer in front of the same routers.
     /// Returns the condition to report while the approval is missing.
-    fn awaited_approval(&self, wanted: &DesiredState, plan: &mut Plan) -> Option<ConditionValue> {
+    fn missing_approval(&self, wanted: &DesiredState, plan: &mut Plan) -> Option<ConditionValue> {
         let controller = self.input.controller;
-        let was_own = plan.last_admitted.iter().any(LastAdmitted::was_admitted);
-        let existing = (controller.reported_service())
-            .filter(|name| !was_own && naming::ordinal(&controller.name_any(), name).is_none())?;
+        let had_own_service = plan.last_admitted.iter().any(LastAdmitted::was_admitted);
+        let existing = (controller.reported_service()).filter(|name| {
+            !had_own_service && naming::ordinal(&controller.name_any(), name).is_none()
+        })?;
         let change = Change {
             property: EXISTING_SERVICE,
             from: existing.to_owned(),
@@ -177,8 +184,9 @@ impl Planner<'_> {
         ))
     }
 
-    /// Rebuilds a deleted Service from `last`, the record in `status.lastAdmitted`.
-    fn restored(
+    /// Rebuilds a deleted Service from `last`, the record in `status.lastAdmitted`, and gives it
+    /// `tags`. The error says why no Service can be created now.
+    fn rebuild_deleted(
         &self,
         name: String,
         last: &LastAdmitted,
@@ -209,7 +217,7 @@ impl Planner<'_> {
         };
         // Policies can deny only annotations that the user wrote. Select the recorded annotations
         // that may have come from the user.
-        let is_users = |key: &&String| {
+        let may_be_from_user = |key: &&String| {
             let declared = controller.spec.service.as_ref();
             self.profile.scope_annotation(key).is_none()
                 && last
@@ -220,9 +228,9 @@ impl Planner<'_> {
                 && (declared.is_some_and(|it| it.annotations.contains_key(*key))
                     || self.profile.bears_on_exposure(key))
         };
-        let users = template.annotations().keys().filter(is_users);
+        let user_keys = template.annotations().keys().filter(may_be_from_user);
         let mut declared =
-            DeclaredConfig::complete(tags, users.map(|key| (key.clone(), true)).collect());
+            DeclaredConfig::complete(tags, user_keys.map(|key| (key.clone(), true)).collect());
         declared.by_policy.judged = judged(self.input.selection, template.annotations());
         if last.stays_internal {
             scope = Scope::Internal;
@@ -265,6 +273,7 @@ impl Planner<'_> {
         role: Role,
     ) -> Service {
         self.adapt(&mut template, scope, None);
+        // Leave out the node ports, addresses and other claims that another Service still holds.
         if role == Role::Serving {
             for other in &self.services.staying {
                 exclusive::omit_claims_held_by(
@@ -280,8 +289,9 @@ impl Planner<'_> {
             .created_with
             .insert(platform::SCOPE.to_owned(), scope.to_string());
         ledger.succession.successor = role == Role::Successor;
-        // The most recently activated Service carries the traffic. Record the time, so that this
-        // Service wins if a restore from backup brings an older one back.
+        // The most recently activated Service carries the traffic. If there was an earlier Service,
+        // record the time, so that this Service wins if a restore from backup brings the earlier
+        // one back.
         if role == Role::Serving && self.input.controller.reported_service().is_some() {
             ledger.succession.activated_at = Some(self.input.observed.now);
         }

@@ -28,22 +28,23 @@ use crate::{
 
 /// Returns the writes that the IngressController's Services need, and the facts to report.
 pub fn plan(input: PlanInput) -> Plan {
-    let admitted = match adoption::due(input) {
+    let planned = match adoption::due(input) {
         Some(name) => adopt(input, name),
-        None => Services::open(input).and_then(|services| admitted(input, &services)),
+        None => Services::open(input).and_then(|services| plan_from_spec(input, &services)),
     };
-    admitted.unwrap_or_else(|refusal| refused(input, refusal))
+    planned.unwrap_or_else(|refusal| refused(input, refusal))
 }
 
 /// Plans the adoption of the hand-made Service `name`, which `spec.adoptService` specifies.
 fn adopt(input: PlanInput, name: &str) -> Result<Plan, ConditionValue> {
     let stored = adoption::open(input, name)?;
-    let wanted = wanted(input, stored.as_ref())?;
+    let wanted = desired_state(input, stored.as_ref())?;
+    // Make no offer during an adoption: use the desired state that needs no new load balancer.
     let wanted = wanted.until_approved.clone().map_or(wanted, |it| *it);
     // Record the facts that policies are evaluated against even while the adoption waits. Otherwise
     // `PolicyCompliant` would be unknown, and `Ready` would show that instead of what the adoption
     // waits for.
-    let judged = |mut plan: Plan, stored: Option<&StoredService>| {
+    let with_policy_facts = |mut plan: Plan, stored: Option<&StoredService>| {
         plan.scope = Some(wanted.scope);
         plan.subject.declared = Some(wanted.declared.clone());
         plan.subject
@@ -52,7 +53,7 @@ fn adopt(input: PlanInput, name: &str) -> Result<Plan, ConditionValue> {
         plan
     };
     let Some(mut stored) = stored else {
-        return Ok(judged(adoption::missing(name), None));
+        return Ok(with_policy_facts(adoption::missing(name), None));
     };
     adoption::check_exposure(input.cluster.platform.profile(), &stored.service, &wanted)?;
     if let Some(problem) = problems::find(input, &wanted, Some(&stored))
@@ -64,9 +65,9 @@ fn adopt(input: PlanInput, name: &str) -> Result<Plan, ConditionValue> {
     }
     match adoption::tags_to_keep(input, &stored, &wanted) {
         Ok(tags) => stored.ledger.adopted_tags = tags,
-        Err(waiting) => return Ok(judged(*waiting, Some(&stored))),
+        Err(waiting) => return Ok(with_policy_facts(*waiting, Some(&stored))),
     }
-    admitted(
+    plan_from_spec(
         input,
         &Services {
             staying: vec![stored],
@@ -80,10 +81,11 @@ fn adopt(input: PlanInput, name: &str) -> Result<Plan, ConditionValue> {
 /// Policies may set annotations that need a new load balancer. If such a load balancer could be
 /// built, the result is an "offer": it includes those annotations, and takes effect only when the
 /// user approves the replacement.
-fn wanted(
+fn desired_state(
     input: PlanInput,
     serving: Option<&StoredService>,
 ) -> Result<DesiredState, ConditionValue> {
+    // Only a new shard gets OpenShift's current defaults. An existing one keeps the recorded ones.
     let defaults = match (serving, LastAdmitted::of(input.controller)) {
         (Some(serving), _) => serving.ledger.defaults.clone(),
         (None, Some(last)) => last.defaults,
@@ -95,8 +97,12 @@ fn wanted(
     // Make no offer while the spec itself needs a replacement. That replacement runs first, and
     // policies do not change the scope of its new load balancer.
     let profile = input.cluster.platform.profile();
-    let is_steady = |it: &&StoredService| changes::between(profile, it, &wanted).is_empty();
-    let Some(serving) = serving.filter(|_| wanted.can_offer).filter(is_steady) else {
+    let has_no_pending_change =
+        |it: &&StoredService| changes::between(profile, it, &wanted).is_empty();
+    let Some(serving) = serving
+        .filter(|_| wanted.can_offer)
+        .filter(has_no_pending_change)
+    else {
         return Ok(wanted);
     };
     let Ok(mut offer) = admit(input, live, defaults, true) else {
@@ -104,15 +110,15 @@ fn wanted(
     };
     offer.declared.by_policy = wanted.declared.by_policy.clone();
     offer.until_approved = Some(Box::new(wanted.clone()));
-    let is_sound = !changes::between(profile, serving, &offer).is_empty()
+    let is_useful = !changes::between(profile, serving, &offer).is_empty()
         && problems::find(input, &offer, Some(serving)).new.is_empty();
-    Ok(if is_sound { offer } else { wanted })
+    Ok(if is_useful { offer } else { wanted })
 }
 
 /// Plans the Services from the current spec. The error is the reason to refuse the spec.
-fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValue> {
+fn plan_from_spec(input: PlanInput, services: &Services) -> Result<Plan, ConditionValue> {
     let serving = replacement::serving(input.controller, &services.staying);
-    let wanted = wanted(input, serving)?;
+    let wanted = desired_state(input, serving)?;
     serving.map_or(Ok(()), |it| adoption::check_takeover(input, it, &wanted))?;
     shard::check(input)?;
     dns::check(input)?;
@@ -123,13 +129,15 @@ fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValu
     let mut plan = Plan::accepted();
     // Check the settings that the serving Service will really get. Those exclude an offer that has
     // not been approved.
-    let followed = wanted.until_approved.as_deref().unwrap_or(&wanted);
-    plan.scope = Some(followed.scope);
-    plan.subject.declared = Some(followed.declared.clone());
-    let mut problems = problems::find(input, followed, serving);
+    let effective = wanted.until_approved.as_deref().unwrap_or(&wanted);
+    plan.scope = Some(effective.scope);
+    plan.subject.declared = Some(effective.declared.clone());
+    let mut problems = problems::find(input, effective, serving);
     problems.tolerated.extend(wanted.warnings.clone());
-    let asked = problems::asked_scope(input, followed, serving);
+    let asked = problems::asked_scope(input, effective, serving);
     plan.subject.scopes.extend(asked.clone());
+    // A policy that blocks the requested scope or access holds back the edit of a live Service.
+    // For a new Service, `creation_blocker` makes this check.
     let blocker = asked
         .filter(|_| serving.is_some())
         .and_then(|it| input.blocker(None, it));
@@ -167,7 +175,7 @@ fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValu
 /// Returns the plan for a refused spec. Drift is still repaired, using the last admitted spec.
 pub fn refused(input: PlanInput, refusal: ConditionValue) -> Plan {
     let Ok(services) = Services::open(input) else {
-        return untouched(input, refusal);
+        return plan_without_writes(input, refusal);
     };
     let is_referenced =
         |stored: &StoredService| ownership::refers_to(&stored.service.metadata, input.controller);
@@ -180,18 +188,21 @@ pub fn refused(input: PlanInput, refusal: ConditionValue) -> Plan {
         may_own: LastAdmitted::of(input.controller).is_some_and(|it| it.was_admitted())
             || services.staying.iter().any(is_referenced),
     };
-    (planner.complete(Plan::new(refusal.clone()))).unwrap_or_else(|_| untouched(input, refusal))
+    (planner.complete(Plan::new(refusal.clone())))
+        .unwrap_or_else(|_| plan_without_writes(input, refusal))
 }
 
 /// Returns a plan with no writes. It is the fallback when a Service's ledger (the annotation that
-/// records what lbsteward wrote) cannot be used.
-fn untouched(input: PlanInput, refusal: ConditionValue) -> Plan {
+/// records what lbsteward wrote) cannot be used, or when another Service has the name that a new
+/// one needs.
+fn plan_without_writes(input: PlanInput, refusal: ConditionValue) -> Plan {
     let mut plan = Plan::new(refusal);
     let staying =
         || owned_services(input).filter(|service| service.metadata.deletion_timestamp.is_none());
     let is_retired =
         |service: &Service| Ledger::of(service).is_ok_and(|it| it.succession.retired_at.is_some());
     let reported = input.controller.reported_service();
+    // Prefer the Service that status names, and then one that has not been replaced.
     let active =
         staying().min_by_key(|it| (it.metadata.name.as_deref() != reported, is_retired(it)));
     plan.active = active.map(|service| Service::clone(service).into());
@@ -201,7 +212,7 @@ fn untouched(input: PlanInput, refusal: ConditionValue) -> Plan {
 }
 
 /// Whether the edit would turn the IngressController into an OpenShift shard, or a shard into an
-/// ordinary IngressController.
+/// ordinary IngressController. An edit that needs the Service in another namespace counts too.
 fn changes_shard(controller: &IngressController, serving: &StoredService) -> bool {
     let is_known = serving.ledger.platform.is_some();
     (is_known && serving.ledger.shard != naming::is_shard(controller))
@@ -235,7 +246,7 @@ impl Planner<'_> {
                 });
                 plan.subject.faults.extend(added);
             }
-            None => self.start(&mut plan)?,
+            None => self.plan_creation(&mut plan)?,
         }
         Ok(plan)
     }

@@ -46,6 +46,7 @@ pub struct DesiredState {
     pub scope_basis: Evidence,
     /// The tags and annotations that are checked against policies.
     pub declared: DeclaredConfig,
+    /// Problems with the tags that do not cause the spec to be refused.
     pub warnings: Vec<ConditionValue>,
     /// The defaults that OpenShift gives to a router shard, if the IngressController is one.
     pub defaults: Vec<ShardDefault>,
@@ -68,8 +69,8 @@ pub struct DesiredState {
 /// Validates the spec, and returns the state that it asks for.
 ///
 /// `live` holds the Service that carries the traffic, as it will be once drift is repaired, and
-/// that Service's ledger. If `is_offer` is true, the result also has the policies' annotations that
-/// need a new load balancer.
+/// that Service's ledger. `defaults` are OpenShift's defaults for a router shard. If `is_offer` is
+/// true, the result also has the policies' annotations that need a new load balancer.
 pub fn admit(
     input: PlanInput,
     live: Option<(&Service, &Ledger)>,
@@ -87,6 +88,7 @@ pub fn admit(
     let (service, ledger) = live.unwrap_or((&no_service, &no_ledger));
 
     let mut template = template(controller, cluster.platform)?;
+    // If an adopted Service is gone, its settings come from the record in status.
     let last =
         LastAdmitted::of(controller).filter(|_| live.is_none() && spec.adopt_service.is_some());
     if spec.adopt_service.is_some() {
@@ -134,8 +136,8 @@ pub fn admit(
     configure(controller, cluster.platform, scope, &mut template)?;
     validate::duration("spec.replacement.drain", &spec.replacement().drain).map_err(invalid)?;
 
-    // A Service that is created again, or that takes over from a lost one, gets the tags of the
-    // previous Service.
+    // `previous` holds the tags that lbsteward wrote so far. If the Service is created again, or
+    // takes over from another one, it includes the tags of the last Service as recorded in status.
     let mut previous = ledger.tags.clone();
     if live.is_none() || controller.reported_service() != service.metadata.name.as_deref() {
         previous.extend(
@@ -162,9 +164,9 @@ pub fn admit(
         ..DeclaredConfig::complete(&tags, denied)
     };
     tags.extend(selection.kept_as_required(&previous, |key| tags.contains_key(key)));
-    let (mut warnings, carrier) = (Vec::new(), live.map_or(&template, |_| service));
-    if let Some(tagging) = profile.service_tagging(carrier) {
-        warnings = tagging::check(carrier.annotations(), &tagging, ledger, &tags)?;
+    let (mut warnings, tagged_service) = (Vec::new(), live.map_or(&template, |_| service));
+    if let Some(tagging) = profile.service_tagging(tagged_service) {
+        warnings = tagging::check(tagged_service.annotations(), &tagging, ledger, &tags)?;
     }
     Ok(DesiredState {
         template,
@@ -248,7 +250,7 @@ pub fn names_a_scope(controller: &IngressController, platform: PlatformSetup) ->
 }
 
 /// Adds to `template` the annotations that express `scope` and `providerParameters` on this
-/// platform.
+/// platform. With `externalTrafficPolicy: Local`, it also adds OpenShift's [`LOCAL_WITH_FALLBACK`].
 fn configure(
     controller: &IngressController,
     platform: PlatformSetup,
@@ -262,7 +264,7 @@ fn configure(
         parameters: &parameters(controller, platform)?,
         service: template,
     };
-    (profile.configure)(&mut draft).map_err(unmet)?;
+    (profile.configure)(&mut draft).map_err(to_refusal)?;
     let policy = draft
         .service
         .spec
@@ -278,8 +280,8 @@ fn invalid(problem: impl Into<String>) -> ConditionValue {
     ConditionValue::no(Reason::InvalidSpec, problem)
 }
 
-fn unmet(unmet: ConfigureError) -> ConditionValue {
-    match unmet {
+fn to_refusal(error: ConfigureError) -> ConditionValue {
+    match error {
         ConfigureError::Invalid(problem) => invalid(problem),
         ConfigureError::Contradiction { key, value, field } => ConditionValue::no(
             Reason::ContradictoryAnnotation,
@@ -296,8 +298,8 @@ fn template(
     platform: PlatformSetup,
 ) -> Result<Service, ConditionValue> {
     let spec = &controller.spec;
-    let of_shard = || naming::is_shard(controller).then(|| shard::selector(controller));
-    let selector = spec.selector.clone().or_else(of_shard).ok_or_else(|| {
+    let shard_selector = || naming::is_shard(controller).then(|| shard::selector(controller));
+    let selector = spec.selector.clone().or_else(shard_selector).ok_or_else(|| {
         invalid("spec.selector is missing; name the labels of the router's pods, or put an OpenShift shard in namespace openshift-ingress")
     })?;
     let ranges = spec
@@ -360,9 +362,11 @@ fn service_port(port: Port) -> ServicePort {
 }
 
 /// Returns the scope that the spec asks for. It comes from the `scope` field, else from the user's
-/// scope annotations, else from `loadBalancerClass`, and defaults to `External`. Fails if the field
-/// and the annotations disagree. The `Evidence` says whether the scope was specified or is the
-/// default.
+/// scope annotations, else from `loadBalancerClass`, and defaults to `External`. The `Evidence`
+/// says whether the scope was specified or is the default.
+///
+/// Fails if the field and the annotations disagree, or if nothing can make the load balancer
+/// internal as the field asks.
 fn scope(
     controller: &IngressController,
     platform: PlatformSetup,
@@ -371,6 +375,8 @@ fn scope(
     let scope_annotations = platform.profile().scope_annotations;
     let declared = controller.spec.load_balancer().and_then(|lb| lb.scope);
     let settings = controller.spec.service.clone().unwrap_or_default();
+    // On a platform without scope annotations, only the user's own settings can select a private
+    // address.
     let may_choose_pool = !settings.annotations.is_empty()
         || !settings.labels.is_empty()
         || settings.load_balancer_ip.is_some();
@@ -389,7 +395,9 @@ fn scope(
         let Some(value) = template.annotations_mut().get_mut(scope_annotation.key) else {
             continue;
         };
-        // A mistyped value, such as "True", does not set the scope by itself.
+        // A mistyped value, such as "True", does not set the scope, and is normally ignored. With
+        // `scope: Internal`, it is corrected if it looks like a request for an internal load
+        // balancer, and is a contradiction otherwise.
         if scope_annotation.is_typo(value) {
             if declared != Some(Scope::Internal) {
                 continue;
@@ -399,13 +407,13 @@ fn scope(
             }
         }
         let stated = (scope_annotation.read)(value);
-        let (scope, by) =
+        let (scope, stated_by) =
             agreed.get_or_insert((stated, format!("{}: {value:?}", scope_annotation.key)));
         if *scope != stated {
-            return Err(unmet(ConfigureError::Contradiction {
+            return Err(to_refusal(ConfigureError::Contradiction {
                 key: scope_annotation.key,
                 value: value.clone(),
-                field: by.clone(),
+                field: stated_by.clone(),
             }));
         }
     }

@@ -71,6 +71,8 @@ impl Planner<'_> {
         ledger
             .created_with
             .extend(scope.map(|it| (platform::SCOPE.to_owned(), it.to_string())));
+        // A property that this Service's controller ignores needs no replacement, so record its new
+        // value right away.
         for property in self
             .profile
             .immutable
@@ -125,8 +127,8 @@ impl Planner<'_> {
         if stored.ledger.adopted {
             self.leave_out_implied(&mut template, wanted, stored);
         }
-        // A Service that is being replaced keeps its scope and its access restrictions, whichever
-        // field of the spec changes.
+        // A Service that is draining, or that has changes held back, keeps its scope and its access
+        // restrictions, whichever field of the spec changes.
         if role == Role::Draining || !held.is_empty() {
             let asked =
                 (self.profile.exposure(&template)).with_scope(Some(scope), wanted.scope_basis);
@@ -186,6 +188,8 @@ impl Planner<'_> {
     ) {
         let scope = |it: &Service| self.profile.scope(&stored.with_injected_class(it));
         let mut keys = Vec::from_iter(&wanted.implied);
+        // Try first the annotations that the live Service lacks. If the scope needs only one of
+        // several annotations, the one that stays is then one that the Service already has.
         keys.sort_by_key(|key| stored.service.annotations().contains_key(*key));
         for key in keys {
             let mut without = template.clone();
@@ -196,13 +200,14 @@ impl Planner<'_> {
         }
     }
 
-    /// Resets settings in `template` to their values in `applied`, the last applied template. Two
-    /// kinds of setting are reset: those that affect who can connect, and those that belong to a
-    /// change in `held`.
+    /// Resets settings in `template` to their values in `applied`, the last applied template. Three
+    /// kinds of setting are reset: those that affect who can connect, those that belong to a change
+    /// in `held`, and claims such as a fixed address or a node port.
     fn hold_back(&self, template: &mut Service, applied: &Service, held: &[Change]) {
         let is_changing = |name: &str| held.iter().any(|change| change.property == name);
         // A change of controller also changes the type of load balancer, so the settings that
-        // depend on the type are held back too.
+        // depend on the type are held back too. They are also held back while a scope annotation
+        // must not be rewritten.
         let is_type_held = is_changing(platform::TYPE)
             || is_changing(platform::CLASS.name)
             || held
@@ -210,7 +215,7 @@ impl Planner<'_> {
                 .any(|it| it.cause == Cause::MismatchAndScopeAnnotationEdit);
         let properties = (self.profile.immutable_properties())
             .filter(|it| is_changing(it.name) || (it.name == platform::TYPE && is_type_held));
-        let exposing = (template
+        let exposure_keys = (template
             .annotations()
             .keys()
             .chain(applied.annotations().keys()))
@@ -218,7 +223,7 @@ impl Planner<'_> {
         let keys: Vec<String> = (properties.flat_map(|it| it.annotations).copied())
             .chain(exclusive::annotations(self.profile))
             .map(str::to_owned)
-            .chain(exposing.cloned())
+            .chain(exposure_keys.cloned())
             .collect();
         for key in keys {
             service::copy_annotation(template, &key, applied);
@@ -272,6 +277,7 @@ impl Planner<'_> {
     ) -> Service {
         let controller = self.input.controller;
         ledger.managed.applied = Some(Template::of(&template));
+        // Only the Service that carries the traffic may have the DNS name.
         if role != Role::Serving {
             template
                 .annotations_mut()

@@ -77,12 +77,12 @@ fn clashes(profile: &Profile, old: &Service, new: &Service) -> Vec<Claim> {
     let held = claims(profile, old);
     let mut needed = claims(profile, new);
     needed.retain(|claim| {
-        let is_whole = match claim {
+        let is_never_shared = match claim {
             Claim::Item(key, _) => profile.exclusive.contains(key),
             Claim::Address(_) => false,
             Claim::NodePort(_) => true,
         };
-        held.contains(claim) && (is_whole || shares_a_port)
+        held.contains(claim) && (is_never_shared || shares_a_port)
     });
     needed
 }
@@ -103,7 +103,7 @@ pub fn obstacle(input: PlanInput, old: &Service, new: &Service) -> Option<String
 
 /// Removes from `template`, the desired settings of one Service, the claims that another Service,
 /// `holder`, still has. An annotation or address falls back to its value in `applied`, the last
-/// applied settings of the Service that `template` is for.
+/// applied settings of the Service that `template` is for. A node port is left unspecified.
 pub fn omit_claims_held_by(
     profile: &Profile,
     holder: &Service,
@@ -162,8 +162,9 @@ pub fn claimed_by(controller: &IngressController, platform: PlatformSetup) -> Ve
         .map_or(Vec::new(), |service| claims(platform.profile(), &service))
 }
 
-/// Returns a key for each claim that the IngressController asks for or holds, on any platform. Two
-/// IngressControllers that have no key in common cannot conflict.
+/// Returns a key for each claim that the IngressController asks for or holds, on any platform. The
+/// claims that it holds count only while `may_claim` is true of its spec. Only IngressControllers
+/// that have a key in common need to be checked for a conflict.
 pub fn claim_keys(controller: &IngressController) -> BTreeSet<String> {
     let platforms = Platform::NAMED
         .iter()
@@ -213,9 +214,9 @@ pub fn conflict(
 /// second, so the resource version breaks a tie. Objects read from files have neither value, and
 /// always tie.
 fn precedes(rival: &IngressController, controller: &IngressController) -> bool {
-    let age = |it: &IngressController| {
+    let creation_order = |it: &IngressController| {
         let version = it.resource_version().and_then(|it| it.parse::<u64>().ok());
         (it.creation_timestamp(), version)
     };
-    age(rival) <= age(controller)
+    creation_order(rival) <= creation_order(controller)
 }

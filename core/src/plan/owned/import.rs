@@ -73,20 +73,21 @@ pub fn import_service(
                 && tagging.carries(key, value)
                 && (tagging.rules.refuses)(key, value).is_none()
         };
-        let others: StringMap;
-        (tags, others) = existing::owners_tags(live.annotations(), &tagging, &ledger)
+        let unsupported_tags: StringMap;
+        (tags, unsupported_tags) = existing::owners_tags(live.annotations(), &tagging, &ledger)
             .into_iter()
             .partition(can_keep);
-        if !others.is_empty() {
-            notes.push(format!("tag {} stays on this Service, but spec.tags cannot hold it, so a new load balancer would lack it", quoted(others.keys())));
+        if !unsupported_tags.is_empty() {
+            notes.push(format!("tag {} stays on this Service, but spec.tags cannot hold it, so a new load balancer would lack it", quoted(unsupported_tags.keys())));
         }
     }
     // Copy the tags that an earlier IngressController declared. Adoption would remove them
     // otherwise.
-    let declared = (ledger.inherited.iter().flatten().chain(&ledger.tags)).filter(|(_, tag)| {
-        matches!(tag.source, Source::Spec | Source::Annotation) && !tag.retained
-    });
-    tags.extend(declared.map(|(key, tag)| (key.to_string(), tag.value.as_ref().to_owned())));
+    let earlier_tags =
+        (ledger.inherited.iter().flatten().chain(&ledger.tags)).filter(|(_, tag)| {
+            matches!(tag.source, Source::Spec | Source::Annotation) && !tag.retained
+        });
+    tags.extend(earlier_tags.map(|(key, tag)| (key.to_string(), tag.value.as_ref().to_owned())));
     let is_tool_label = |key: &str| TOOL_LABELS.iter().any(|it| key.starts_with(it));
     if labels.keys().any(|key| is_tool_label(key)) {
         notes.push(format!(
@@ -106,11 +107,13 @@ pub fn import_service(
         .scope_annotations
         .iter()
         .any(|it| annotations.contains_key(it.key));
-    let declared = if has_scope_annotation {
+    let scope = if has_scope_annotation {
         Some(profile.annotated_scope(live))
     } else {
         profile.scope(live).or(read)
     };
+    // If a scope annotation is mistyped, the intended scope is unclear, so the spec gets no
+    // `scope`.
     let is_typo = profile.scope_annotations.iter().any(|it| {
         annotations
             .get(it.key)
@@ -137,7 +140,7 @@ pub fn import_service(
             "ports": ports.collect::<Vec<Value>>(),
             "tags": tags,
             "endpointPublishingStrategy": {"loadBalancer": {
-                "scope": declared.filter(|_| !is_typo),
+                "scope": scope.filter(|_| !is_typo),
                 "allowedSourceRanges": Vec::from_iter(spec.load_balancer_source_ranges.iter().flatten().map(|it| it.trim())),
             }},
             "service": {

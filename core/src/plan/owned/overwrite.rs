@@ -71,7 +71,8 @@ impl Planner<'_> {
     }
 
     /// Returns the keys in `wanted` that lbsteward has not yet written to the existing load
-    /// balancer.
+    /// balancer. Returns no keys if the Service has no address yet, or if the cloud's tags cannot
+    /// be read.
     fn new_keys<'a>(&self, serving: &StoredService, wanted: &'a ResolvedTags) -> Vec<&'a TagKey> {
         let is_built = self.profile.has_tag_api() && address(&serving.service).is_some();
         let is_new = |key: &&TagKey| is_built && !serving.ledger.tracks(key.as_ref());

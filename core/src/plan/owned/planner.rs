@@ -28,9 +28,9 @@ pub struct Planner<'a> {
     pub mode: ApplyMode,
     /// A problem in the spec that prevents creating a new load balancer.
     pub creation_problem: Option<ConditionValue>,
-    /// Whether deleting the IngressController may delete its Services too. This is false for an
-    /// IngressController that was never admitted. Otherwise it could take ownership of a Service
-    /// that an earlier IngressController of the same name left behind.
+    /// Whether the IngressController may own its Services, so that deleting it may delete them too.
+    /// This is false if it was never admitted and owns no Service yet. Such an IngressController
+    /// must not take over a Service that an earlier one of the same name left behind.
     pub may_own: bool,
 }
 

@@ -32,29 +32,36 @@ pub struct CreationProblems {
     pub of_additions: Vec<ConditionValue>,
 }
 
+/// Finds the problems of `wanted` and of the serving Service, if there is one.
 pub fn find(
     input: PlanInput,
     wanted: &DesiredState,
     serving: Option<&StoredService>,
 ) -> CreationProblems {
     let profile = input.cluster.platform.profile();
-    let of = |template: &Service, scope| {
+    let problems_of = |template: &Service, scope| {
         let seen = serving.map_or(template.clone(), |it| it.with_injected_class(template));
         of_service(profile, &seen, scope, wanted.scope_basis)
     };
-    let live = serving.map(|it| of(&it.applied, it.asked_scope.unwrap_or(wanted.scope)));
-    let live = live.unwrap_or_default();
-    let (tolerated, mut new): (Vec<_>, Vec<_>) = of(&wanted.template, wanted.scope)
+    let existing =
+        serving.map(|it| problems_of(&it.applied, it.asked_scope.unwrap_or(wanted.scope)));
+    let existing = existing.unwrap_or_default();
+    let (tolerated, mut new): (Vec<_>, Vec<_>) = problems_of(&wanted.template, wanted.scope)
         .into_iter()
-        .partition(|problem| live.contains(problem));
-    let held = match serving {
+        .partition(|problem| existing.contains(problem));
+    let current = match serving {
         Some(serving) => Some(Service::clone(&serving.service)),
         None => LastAdmitted::of(input.controller).and_then(|it| it.service()),
     };
-    new.extend(exclusive::conflict(input, &wanted.template, held.as_ref()));
-    let running = serving.map(|it| of(&it.running, it.asked_scope.unwrap_or(wanted.scope)));
+    new.extend(exclusive::conflict(
+        input,
+        &wanted.template,
+        current.as_ref(),
+    ));
+    let running =
+        serving.map(|it| problems_of(&it.running, it.asked_scope.unwrap_or(wanted.scope)));
     let mut of_additions = running.unwrap_or_default();
-    of_additions.retain(|problem| !live.contains(problem));
+    of_additions.retain(|problem| !existing.contains(problem));
     if let Some(serving) = serving {
         let [asked, actual] =
             [&serving.applied, &serving.running].map(|it| profile.exposure(it).allowances);
@@ -96,8 +103,8 @@ pub fn of_service(
         problems.push(ConditionValue::no(Reason::ContradictoryAnnotation, message));
     }
     let mut messages = (profile.cannot_build)(service, scope);
-    let opening = (profile.overrides_scope)(service).filter(|_| scope == Scope::Internal);
-    messages.extend(opening.map(str::to_owned));
+    let made_public = (profile.overrides_scope)(service).filter(|_| scope == Scope::Internal);
+    messages.extend(made_public.map(str::to_owned));
     if basis == Evidence::Default {
         messages.extend(spelling::near_miss(profile, service));
     }
@@ -119,8 +126,8 @@ pub fn of_service(
 }
 
 /// Returns the scope and access that the spec asks for, so that policies can check them. Returns
-/// `None` if the spec keeps the serving Service's scope and does not weaken its access
-/// restrictions.
+/// `None` if the spec keeps the serving Service's scope, and weakens neither its access
+/// restrictions, its encryption nor a setting such as access logs.
 pub fn asked_scope(
     input: PlanInput,
     wanted: &DesiredState,

@@ -19,6 +19,7 @@ impl Planner<'_> {
         self.request_reading(serving, plan);
         self.request_foreign_tags(&roles, plan);
 
+        // The rest updates `status.lastAdmitted`, which must describe only an owned Service.
         if !self.may_own {
             return;
         }
@@ -35,8 +36,9 @@ impl Planner<'_> {
         {
             last.annotations = offer.annotations.clone();
         }
-        // Strategy `Recreate` deletes the old Service first, and the approval stops being valid at
-        // that point. So record in status that the new Service may be public.
+        // The user has approved a load balancer that is public by default. `Recreate` deletes the
+        // old Service first, which invalidates that approval. Clear `stays_internal` now, or the
+        // new Service would be internal again.
         if phase.is_recreating() && self.wanted().is_some_and(is_public_by_default) {
             (plan.last_admitted.iter_mut()).for_each(|last| last.stays_internal = false);
         }

@@ -19,7 +19,7 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct Gates {
     /// The gates that have not passed, in the order of checking, each with the reason.
-    pub shut: Vec<(Gate, String)>,
+    pub failing: Vec<(Gate, String)>,
     /// Whether the load balancers must be read frequently, including the health of their targets.
     pub reads_health: bool,
 }
@@ -27,13 +27,13 @@ pub struct Gates {
 impl Gates {
     pub fn only(gate: Gate, why: String) -> Self {
         Self {
-            shut: vec![(gate, why)],
+            failing: vec![(gate, why)],
             ..Self::default()
         }
     }
 
-    pub fn are_open(&self) -> bool {
-        self.shut.is_empty()
+    pub fn all_pass(&self) -> bool {
+        self.failing.is_empty()
     }
 }
 
@@ -64,17 +64,20 @@ impl Planner<'_> {
             .report
             .as_ref()
             .filter(|it| it.read_at >= since);
-        let (mut scope, mut tags) = (self.profile.scope(&new.running).or(new.asked_scope), None);
+        let (mut scope, mut tags_problem) =
+            (self.profile.scope(&new.running).or(new.asked_scope), None);
         // A new Service that should be internal must not get the traffic if it has a public
         // address.
         let addresses = Vec::from_iter(service::all_addresses(&new.service).map(String::as_str));
-        let shown = self.input.cluster.site.scope_of(&addresses);
-        scope = shown.filter(|it| *it == Scope::External).or(scope);
-        let mut health = None;
+        let scope_by_address = self.input.cluster.site.scope_of(&addresses);
+        scope = scope_by_address
+            .filter(|it| *it == Scope::External)
+            .or(scope);
+        let mut health_problem = None;
         if self.profile.has_tag_api() {
             let checks_health = self.profile.reports_target_health;
             let Some(report) = report else {
-                gates.shut = [Gate::Active, Gate::Scope, Gate::Tags]
+                gates.failing = [Gate::Active, Gate::Scope, Gate::Tags]
                     .into_iter()
                     .chain(checks_health.then_some(Gate::HealthyTargets))
                     .map(|gate| {
@@ -88,29 +91,30 @@ impl Planner<'_> {
             };
             if !report.exists.is_true() {
                 gates
-                    .shut
+                    .failing
                     .push((Gate::Active, report.exists.message.clone()));
             }
             scope = report.balancer.as_ref().map(|balancer| balancer.scope);
-            tags =
+            // Do not wait for tags if waiting cannot correct them.
+            tags_problem =
                 (!report.tags.is_true() && !report.is_final).then(|| report.tags.message.clone());
             if checks_health {
-                health = self.unhealthy(new, report, old, since);
+                health_problem = self.health_problem(new, report, old, since);
             }
         }
         if new.asked_scope.is_some() && scope != new.asked_scope {
-            gates.shut.push((
+            gates.failing.push((
                 Gate::Scope,
                 "its load balancer does not have the scope asked for".to_owned(),
             ));
         }
         let updating = (*next != *new.service).then(|| "it is being updated".to_owned());
         gates
-            .shut
-            .extend(updating.or(tags).map(|why| (Gate::Tags, why)));
+            .failing
+            .extend(updating.or(tags_problem).map(|why| (Gate::Tags, why)));
         gates
-            .shut
-            .extend(health.map(|why| (Gate::HealthyTargets, why)));
+            .failing
+            .extend(health_problem.map(|why| (Gate::HealthyTargets, why)));
         gates
     }
 
@@ -121,7 +125,7 @@ impl Planner<'_> {
     /// healthy if the same port is healthy on the old one. If none of the old one's healthy ports
     /// exists on the new one, any one healthy port is enough. If the old one has no healthy port,
     /// none is required.
-    fn unhealthy(
+    fn health_problem(
         &self,
         new: &StoredService,
         report: &Report,
@@ -130,12 +134,13 @@ impl Planner<'_> {
     ) -> Option<String> {
         let unread =
             || Health::Unreadable("the health of its targets has not been read".to_owned());
-        let mut lacking: BTreeSet<i32> = service::ports(&new.service).map(|it| it.port).collect();
+        let mut unhealthy_ports: BTreeSet<i32> =
+            service::ports(&new.service).map(|it| it.port).collect();
         let healthy = match report.health.clone().unwrap_or_else(unread) {
             Health::Healthy(ports) => ports,
             Health::Unreadable(why) => return Some(why),
         };
-        lacking.retain(|port| !healthy.contains(port));
+        unhealthy_ports.retain(|port| !healthy.contains(port));
         let old_report = self
             .input
             .observed
@@ -149,17 +154,22 @@ impl Planner<'_> {
         // port. A new load balancer that is healthy on every port thus passes without that read.
         let mut remark = String::new();
         match old_report.and_then(|it| it.health.as_ref()) {
-            _ if is_absent => lacking.clear(),
+            _ if is_absent => unhealthy_ports.clear(),
+            // The new load balancer has none of the old one's healthy ports, and no healthy port of
+            // its own. Report all its ports.
             Some(Health::Healthy(ports))
-                if healthy.is_empty() && lacking.is_disjoint(ports) && !ports.is_empty() => {}
-            Some(Health::Healthy(ports)) => lacking.retain(|port| ports.contains(port)),
+                if healthy.is_empty()
+                    && unhealthy_ports.is_disjoint(ports)
+                    && !ports.is_empty() => {}
+            Some(Health::Healthy(ports)) => unhealthy_ports.retain(|port| ports.contains(port)),
             Some(Health::Unreadable(why)) => {
                 remark = format!(", and the old load balancer may have one there: {why}");
             }
             None => {}
         }
-        let ports: Vec<String> = lacking.iter().map(i32::to_string).collect();
+        let ports: Vec<String> = unhealthy_ports.iter().map(i32::to_string).collect();
         let ports = ports.join(", ");
-        (!lacking.is_empty()).then(|| format!("it has no healthy target on port {ports}{remark}"))
+        (!unhealthy_ports.is_empty())
+            .then(|| format!("it has no healthy target on port {ports}{remark}"))
     }
 }

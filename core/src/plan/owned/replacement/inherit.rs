@@ -2,9 +2,9 @@
 //! the new Service of a replacement. lbsteward copies them once and does not manage them
 //! afterwards.
 //!
-//! An adopted Service was made by hand, so its settings may exist nowhere else. If one of its
-//! annotations or tags cannot be copied, the replacement waits until the user adds that to the spec
-//! or removes it.
+//! What cannot be copied is normally left out. But an adopted Service was made by hand, so its
+//! settings may exist nowhere else. If one of its annotations or tags cannot be copied, the
+//! replacement waits until the user adds that to the spec or removes it.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
@@ -96,8 +96,9 @@ impl Planner<'_> {
             && report.is_none_or(|it| it.exists.reason != Reason::Missing)
     }
 
-    /// Returns the tags that were read from an adopted load balancer. Once the replacement is
-    /// approved, this fails until the tags have been read.
+    /// Returns the tags that were read from an adopted load balancer. If they have not been read
+    /// yet, this returns no tags before the approval, and fails after it. It returns no tags for a
+    /// load balancer that was not adopted.
     fn cloud_tags(&self, roles: &Roles) -> Result<StringMap, String> {
         let tag_snapshot = self
             .input
@@ -121,14 +122,17 @@ impl Planner<'_> {
 
     /// Returns the keys of the annotations that others have put on the old Service and that `new`
     /// lacks. Annotations for the scope or for an immutable property are left out, because only the
-    /// spec decides those.
+    /// spec decides those. So are the tags annotation and other programs' internal state.
     fn foreign_annotations<'a>(&self, roles: &Roles<'a>, new: &Service) -> Vec<&'a String> {
         let serving = roles.serving;
-        let changing = (self.profile.immutable_properties())
+        let changing_properties = (self.profile.immutable_properties())
             .filter(|property| roles.changes.iter().any(|it| it.property == property.name));
-        let mut decided: Vec<&str> = changing.flat_map(|it| it.annotations).copied().collect();
-        decided.extend(self.profile.scope_annotations.iter().map(|it| it.key));
-        decided.extend(self.profile.tagging.iter().map(|it| it.annotation));
+        let mut excluded: Vec<&str> = changing_properties
+            .flat_map(|it| it.annotations)
+            .copied()
+            .collect();
+        excluded.extend(self.profile.scope_annotations.iter().map(|it| it.key));
+        excluded.extend(self.profile.tagging.iter().map(|it| it.annotation));
         // Also leave out any annotation that would change an immutable property of the new load
         // balancer, such as its type.
         let alters_a_property = |key: &str| {
@@ -140,7 +144,7 @@ impl Planner<'_> {
             !serving.ledger.managed.annotations.contains(*key)
                 && !new.annotations().contains_key(*key)
                 && !is_bookkeeping(key)
-                && !decided.contains(&key.as_str())
+                && !excluded.contains(&key.as_str())
                 && !alters_a_property(key)
         };
         serving

@@ -62,7 +62,8 @@ pub enum Step<'a> {
 
 /// The state of an old Service that has handed the traffic over.
 pub enum Drain {
-    /// Status or DNS does not point to the new Service yet, so the drain period has not started.
+    /// The new Service has no address, or status or DNS does not point to it yet. The drain period
+    /// has not started.
     Moving(Gates),
     /// The drain period is running.
     Draining { since: Timestamp, until: Timestamp },
@@ -83,13 +84,13 @@ impl Planner<'_> {
     pub(super) fn phase<'a>(&self, roles: &Roles<'a>) -> Phase<'a> {
         let is_in_place =
             !roles.changes.is_empty() && roles.changes.iter().all(|it| it.is_in_place);
-        let is_granted = is_in_place && roles.approval.is_given && !roles.is_aborting;
-        let serving = self.next_serving(roles, is_granted);
+        let is_approved_in_place = is_in_place && roles.approval.is_given && !roles.is_aborting;
+        let serving = self.next_serving(roles, is_approved_in_place);
         let step = match self.wanted() {
             _ if let Some(old) = roles.successor.filter(|_| roles.is_aborting) => {
-                self.hand_over(roles, old, &self.next_successor(old, roles))
+                self.switch_or_wait(roles, old, &self.next_successor(old, roles))
             }
-            Some(_) if is_granted => Step::InPlace,
+            Some(_) if is_approved_in_place => Step::InPlace,
             Some(_) if is_in_place => Step::AwaitingApproval,
             Some(wanted) if !roles.changes.is_empty() => self.replace(roles, &serving, wanted),
             _ => Step::Steady,
@@ -108,7 +109,7 @@ impl Planner<'_> {
     /// Returns the next step for changes that need a new load balancer.
     fn replace<'a>(&self, roles: &Roles<'a>, serving: &Service, wanted: &DesiredState) -> Step<'a> {
         let strategy = self.input.controller.spec.replacement().strategy;
-        let goes_on =
+        let may_use_successor =
             roles.is_revert || (roles.approval.is_given && strategy == Strategy::BlueGreen);
         let mut new = match roles.successor {
             Some(successor) if strategy == Strategy::BlueGreen || roles.is_revert => {
@@ -123,8 +124,8 @@ impl Planner<'_> {
                 "BlueGreen cannot work: {obstacle}. Change that, or accept an outage with spec.replacement.strategy: Recreate"
             ));
         }
-        if let Some(successor) = roles.successor.filter(|_| goes_on) {
-            return self.hand_over(roles, successor, &new);
+        if let Some(successor) = roles.successor.filter(|_| may_use_successor) {
+            return self.switch_or_wait(roles, successor, &new);
         }
         if let Err(lacking) = self.inherit(roles, wanted, &mut new) {
             return Step::Blocked(lacking);
@@ -154,20 +155,21 @@ impl Planner<'_> {
 
     /// Returns `Switching` if `successor` passes all gates, and `Building` otherwise. `next` is
     /// `successor` with its pending edits applied.
-    fn hand_over<'a>(
+    fn switch_or_wait<'a>(
         &self,
         roles: &Roles<'a>,
         successor: &'a StoredService,
         next: &Service,
     ) -> Step<'a> {
         let gates = self.gates(successor, next, roles.serving, Timestamp::MIN);
-        if gates.are_open() {
+        if gates.all_pass() {
             Step::Switching(successor, gates)
         } else {
             Step::Building(successor, gates)
         }
     }
 
+    /// Returns the name for a new Service, with a higher number than any existing one.
     fn next_name(&self) -> String {
         let owner = self.input.controller.name_any();
         let names = self.input.observed.services.iter().map(|it| it.name_any());
@@ -195,17 +197,18 @@ impl Planner<'_> {
         // The drain period starts only once status and DNS point to the new Service. The switch
         // itself may have taken longer than that period.
         let since = old.ledger.succession.draining_since.unwrap_or(now);
-        let length = |settings: ReplacementSettings| validate::duration("", &settings.drain);
-        let length = length(controller.spec.replacement())
-            .or_else(|_| length(ReplacementSettings::default()));
+        let drain_period = |settings: ReplacementSettings| validate::duration("", &settings.drain);
+        let length = drain_period(controller.spec.replacement())
+            .or_else(|_| drain_period(ReplacementSettings::default()));
         let until = since
             .checked_add(length.unwrap_or_default())
             .unwrap_or(Timestamp::MAX);
+        // Even a period of zero does not end before its start has been recorded in the ledger.
         if now < until || old.ledger.succession.draining_since.is_none() {
             return Drain::Draining { since, until };
         }
         let gates = self.gates(serving, next, old, until);
-        if gates.are_open() {
+        if gates.all_pass() {
             Drain::Removing(gates)
         } else {
             Drain::Drained(gates)

@@ -30,6 +30,8 @@ use crate::{
 type Progress = (ReplacementStatus, ConditionValue);
 
 impl Planner<'_> {
+    /// Adds the progress to `plan`. Status can show only one thing, so the current step takes
+    /// precedence over a drain, and a drain over the deletion of a Service.
     pub(super) fn report(&self, roles: &Roles, phase: &Phase, plan: &mut Plan) {
         let serving = roles.serving;
         if !matches!(phase.step, Step::Steady | Step::InPlace) && !roles.is_aborting {
@@ -49,32 +51,33 @@ impl Planner<'_> {
         }
         let disruption = (self.profile.disruption)(&serving.service, &phase.serving);
         plan.disruptions.extend(disruption);
-        note_gates(phase, plan);
+        request_reads_and_wakeup(phase, plan);
 
         let draining = || {
             let (old, drain) = phase.drains.first()?;
             Some(of_drain(old, drain, serving))
         };
-        let departing = || {
+        let removing = || {
             let abandoned = roles.abandoned.iter().map(|it| &it.service);
             let old = abandoned.chain(&self.services.leaving).next()?;
-            let status = between(ReplacementPhase::Removing, old, &serving.service);
+            let status = status_between(ReplacementPhase::Removing, old, &serving.service);
             Some((
                 status,
                 ConditionValue::no(Reason::Replacing, deletion_wait_message(old)),
             ))
         };
-        let is_request = matches!(phase.step, Step::AwaitingApproval) && plan.progress.is_none();
+        let asks_for_approval =
+            matches!(phase.step, Step::AwaitingApproval) && plan.progress.is_none();
         if let Some((status, verdict)) = self
             .of_step(roles, &phase.step)
             .or_else(draining)
-            .or_else(departing)
+            .or_else(removing)
         {
             plan.replacement = Some(status);
             plan.progress.get_or_insert(verdict);
         }
         let others = self.other_services_note(serving, plan);
-        if is_request {
+        if asks_for_approval {
             let notes = Vec::from_iter(others.into_iter().chain(why_unasked(roles)));
             let reason = awaiting_reason(roles);
             (roles.approval).request(self.input.controller, reason, &notes, plan);
@@ -134,11 +137,11 @@ impl Planner<'_> {
                 replacing(format!("creating Service {}", new.name_any()))
             }
             Step::Building(successor, gates) => {
-                status.waiting_for = names(gates);
+                status.waiting_for = failing_gates(gates);
                 replacing(format!(
                     "waiting for Service {}{}",
                     successor.name(),
-                    why(gates)
+                    first_failure(gates)
                 ))
             }
             Step::Switching(successor, _) => {
@@ -182,15 +185,15 @@ fn why_unasked(roles: &Roles) -> Option<String> {
 }
 
 fn of_drain(old: &StoredService, drain: &Drain, serving: &StoredService) -> Progress {
-    let (name, successor) = (old.name(), serving.name());
-    let mut status = between(ReplacementPhase::Draining, &old.service, &serving.service);
+    let (name, new_name) = (old.name(), serving.name());
+    let mut status = status_between(ReplacementPhase::Draining, &old.service, &serving.service);
     let message = match drain {
         Drain::Moving(gates) => {
             status.phase = ReplacementPhase::Switching;
-            status.waiting_for = names(gates);
+            status.waiting_for = failing_gates(gates);
             format!(
-                "moving the traffic from Service {name} to Service {successor}{}",
-                why(gates)
+                "moving the traffic from Service {name} to Service {new_name}{}",
+                first_failure(gates)
             )
         }
         Drain::Draining { until, .. } => {
@@ -199,10 +202,10 @@ fn of_drain(old: &StoredService, drain: &Drain, serving: &StoredService) -> Prog
             format!("Service {name} drains until {until:.0}")
         }
         Drain::Drained(gates) => {
-            status.waiting_for = names(gates);
+            status.waiting_for = failing_gates(gates);
             format!(
-                "Service {name} stays until Service {successor} is ready{}",
-                why(gates)
+                "Service {name} stays until Service {new_name} is ready{}",
+                first_failure(gates)
             )
         }
         Drain::Removing(_) => {
@@ -215,7 +218,7 @@ fn of_drain(old: &StoredService, drain: &Drain, serving: &StoredService) -> Prog
 
 /// Tells the operator to read target health if a gate needs it, and to reconcile again when a drain
 /// period ends.
-fn note_gates(phase: &Phase, plan: &mut Plan) {
+fn request_reads_and_wakeup(phase: &Phase, plan: &mut Plan) {
     let mut all = match &phase.step {
         Step::Building(_, gates) | Step::Switching(_, gates) => vec![gates],
         _ => Vec::new(),
@@ -231,19 +234,19 @@ fn note_gates(phase: &Phase, plan: &mut Plan) {
     plan.reads_health |= all.iter().any(|gates| gates.reads_health);
 }
 
-fn between(phase: ReplacementPhase, from: &Service, to: &Service) -> ReplacementStatus {
+fn status_between(phase: ReplacementPhase, from: &Service, to: &Service) -> ReplacementStatus {
     ReplacementStatus {
         to: Some(named(to)),
         ..ReplacementStatus::new(phase, named(from))
     }
 }
 
-fn names(gates: &Gates) -> Vec<Gate> {
-    gates.shut.iter().map(|(gate, _)| *gate).collect()
+fn failing_gates(gates: &Gates) -> Vec<Gate> {
+    gates.failing.iter().map(|(gate, _)| *gate).collect()
 }
 
 /// Returns the first failing gate and its reason, in parentheses, to append to a message.
-fn why(gates: &Gates) -> String {
-    let first = gates.shut.first();
+fn first_failure(gates: &Gates) -> String {
+    let first = gates.failing.first();
     first.map_or(String::new(), |(gate, why)| format!(" ({gate}: {why})"))
 }

@@ -50,7 +50,8 @@ pub struct Roles<'a> {
 }
 
 /// Returns the Service that carries the traffic, which is the most recently activated one. An older
-/// Service that is restored from a backup therefore does not get the traffic.
+/// Service that is restored from a backup therefore does not get the traffic. Returns `None` if
+/// there is no Service, or if `may_serve_after_internal` rules out all of them.
 pub fn serving<'a>(
     controller: &IngressController,
     services: &'a [StoredService],
@@ -59,10 +60,11 @@ pub fn serving<'a>(
     let lost = LastAdmitted::of(controller).filter(|last| is_reported_gone && last.stays_internal);
     let may_serve = |stored: &&StoredService| {
         lost.as_ref()
-            .is_none_or(|it| may_follow_internal(controller, it, stored))
+            .is_none_or(|it| may_serve_after_internal(controller, it, stored))
     };
     services.iter().filter(may_serve).max_by_key(|stored| {
         let is_reported = is_reported(controller, stored);
+        // Each criterion breaks the ties of the one above it.
         (
             !stored.ledger.succession.successor || is_reported,
             !stored.is_retired(),
@@ -76,7 +78,7 @@ pub fn serving<'a>(
 /// Whether `stored` may carry the traffic after an internal serving Service has disappeared. `lost`
 /// is the record of that Service in status. The traffic must not fail over to a public Service
 /// permanently unless the spec explicitly asks for a public one.
-fn may_follow_internal(
+fn may_serve_after_internal(
     controller: &IngressController,
     lost: &LastAdmitted,
     stored: &StoredService,
@@ -109,14 +111,14 @@ impl Planner<'_> {
     pub(super) fn roles<'a>(&'a self, serving: &'a StoredService) -> Roles<'a> {
         let controller = self.input.controller;
         let changes = self.changes(serving);
-        let needs_new = changes.iter().any(|change| !change.is_in_place);
-        let could_follow = |stored: &StoredService| {
-            needs_new && changes::is_written_as_asked(&self.changes(stored))
+        let needs_new_balancer = changes.iter().any(|change| !change.is_in_place);
+        let could_be_successor = |stored: &StoredService| {
+            needs_new_balancer && changes::is_written_as_asked(&self.changes(stored))
         };
-        let is_unmarked_successor = |stored: &StoredService| {
+        let is_unrecorded_successor = |stored: &StoredService| {
             stored.has_unknown_role
                 && stored.ordinal > serving.ordinal
-                && (could_follow(stored) || self.wanted().is_none())
+                && (could_be_successor(stored) || self.wanted().is_none())
         };
         let others = self
             .services
@@ -124,12 +126,13 @@ impl Planner<'_> {
             .iter()
             .filter(|it| it.service.metadata.name != serving.service.metadata.name);
         let (mut unused, mut draining): (Vec<_>, Vec<_>) = others.partition(|stored| {
-            (stored.ledger.succession.successor || is_unmarked_successor(stored))
+            (stored.ledger.succession.successor || is_unrecorded_successor(stored))
                 && !is_reported(controller, stored)
         });
-        let request = controller.annotations().get(ABORT);
+        let abort_request = controller.annotations().get(ABORT);
+        // An abort request starts with the UID of the old Service, and is acted on only once.
         let is_abort_target = |stored: &StoredService| {
-            request.is_some_and(|request| {
+            abort_request.is_some_and(|request| {
                 request.split(' ').next() == stored.service.metadata.uid.as_deref()
                     && stored
                         .ledger
@@ -138,12 +141,14 @@ impl Planner<'_> {
                         .is_none_or(|it| it.request != *request)
             })
         };
-        let is_stopped = is_abort_target(serving);
+        let is_aborted_before_switch = is_abort_target(serving);
         let parked = match self.wanted() {
-            None if !is_stopped => std::mem::take(&mut unused),
+            None if !is_aborted_before_switch => std::mem::take(&mut unused),
             _ => Vec::new(),
         };
-        let mut successor = take(&mut unused, |it| !is_stopped && could_follow(it));
+        let mut successor = take(&mut unused, |it| {
+            !is_aborted_before_switch && could_be_successor(it)
+        });
         // If an approved replacement was given up or reversed, invalidate its approval.
         let given_up = unused
             .last()
@@ -153,7 +158,7 @@ impl Planner<'_> {
             .or(serving.ledger.abandoned.clone());
         let listed: Vec<String> = changes.iter().map(ToString::to_string).collect();
         let mut aborted = serving.ledger.aborted.clone();
-        if let Some(request) = request.filter(|_| is_stopped) {
+        if let Some(request) = abort_request.filter(|_| is_aborted_before_switch) {
             aborted = Some(AbortRecord {
                 request: request.clone(),
                 changes: listed.clone(),
@@ -164,38 +169,38 @@ impl Planner<'_> {
         if let (Some(aborted), Some(_)) = (&mut aborted, self.wanted()) {
             aborted.changes.retain(|it| listed.contains(it));
         }
-        let is_halted = aborted.as_ref().is_some_and(|it| !it.changes.is_empty());
-        let voiding = match &aborted {
+        let has_aborted_changes = aborted.as_ref().is_some_and(|it| !it.changes.is_empty());
+        let voided_by_with_abort = match &aborted {
             Some(it) => Some(format!("{voided_by:?} {}", it.request)),
             None => voided_by.clone(),
         };
         let mut approval = Approval::of(
             controller,
             serving.service.uid(),
-            voiding.as_deref(),
+            voided_by_with_abort.as_deref(),
             &changes,
-            !is_halted && !serving.ledger.adopted,
+            !has_aborted_changes && !serving.ledger.adopted,
         );
-        approval.is_given &= !is_stopped;
+        approval.is_given &= !is_aborted_before_switch;
         // Do not record the abort request as handled until the unused Services are gone and the
         // spec is applied. If the operator crashes before that, it handles the request again, and
         // no Service is left behind.
-        if is_stopped && (!unused.is_empty() || self.wanted().is_none()) {
+        if is_aborted_before_switch && (!unused.is_empty() || self.wanted().is_none()) {
             aborted.clone_from(&serving.ledger.aborted);
         }
-        let restored = take(&mut draining, is_abort_target);
-        // An explicit edit of the spec may go back to the previous Service while that Service still
-        // drains. This needs no approval, because it creates no load balancer. The Service must
-        // match by UID: one that was restored from a backup has a new load balancer that nobody
-        // approved.
-        let returning = restored.or_else(|| {
+        let returning_by_abort = take(&mut draining, is_abort_target);
+        // The traffic also returns to a draining Service that matches the spec. This needs no
+        // approval if the user explicitly reverted the spec, because no load balancer is created.
+        // The Service must then be the previous one by UID: one that was restored from a backup has
+        // a new load balancer that nobody approved.
+        let returning = returning_by_abort.or_else(|| {
             take(&mut draining, |stored| {
                 let is_predecessor = serving.ledger.succession.predecessor.is_some()
                     && stored.service.uid() == serving.ledger.succession.predecessor;
-                needs_new
+                needs_new_balancer
                     && self.changes(stored).is_empty()
                     && (approval.is_given
-                        || (is_predecessor && approval.is_asked_for && !is_halted))
+                        || (is_predecessor && approval.is_asked_for && !has_aborted_changes))
             })
         });
         if let Some(returning) = returning {
@@ -208,7 +213,7 @@ impl Planner<'_> {
             voided_by,
             successor,
             is_revert: returning.is_some(),
-            is_aborting: restored.is_some(),
+            is_aborting: returning_by_abort.is_some(),
             aborted,
             draining,
             abandoned: unused,
