@@ -49,7 +49,8 @@ pub enum Reading {
     Found(LoadBalancer),
     /// No load balancer was found. The string is the message for the user.
     Missing(String),
-    /// A load balancer was found, but is not proven to belong to the frontend.
+    /// A load balancer was found, but is not proven to belong to the frontend. The string is the
+    /// message for the user.
     NotOwned(String),
     Failed(Failure),
 }
@@ -82,8 +83,8 @@ pub struct Listing {
     pub listeners: Box<[ListedListener]>,
     /// `None` if the attributes were not needed, and so were not read.
     pub attributes: Option<CloudAnswer<Attributes>>,
-    /// Whether a call was throttled or got no answer, among the calls that are needed to determine
-    /// who can connect. If so, the load balancer is read again soon.
+    /// Whether the facts about who can connect are incomplete, because a call was throttled or got
+    /// no answer. If so, the load balancer is read again soon.
     pub is_interrupted: bool,
 }
 
@@ -132,7 +133,7 @@ pub struct Summary {
     pub scope: Scope,
     /// Who can connect. It is `None` on a cloud whose listeners lbsteward does not read.
     pub access: Option<Arc<Access>>,
-    /// The tags of a resource that lbsteward may never write to, such as an IP that the user owns.
+    /// The tags of a resource that lbsteward must not write to, such as an IP that the user owns.
     pub unwritable_tags: Option<StringMap>,
     /// The frontend's additional load balancers. In [`LoadBalancer::resources`], their resources
     /// come after those of the main load balancer.
@@ -304,7 +305,7 @@ pub struct Origin {
     pub kind: FrontendKind,
     /// The frontend's `NAMESPACE/NAME`, or the name of its Ingress group.
     pub stack: Option<String>,
-    /// The first digits of the frontend's UID.
+    /// The start of the frontend's UID, without hyphens.
     pub uid: Option<String>,
     /// The frontend's [`name_prefix`], if nothing else identifies the frontend.
     pub name_prefix: Option<String>,
@@ -461,8 +462,8 @@ pub struct TagDifference {
     pub actual: Option<String>,
     /// The expected value, or `None` if the tag should be removed.
     pub wanted: Option<String>,
-    /// The resource serves other objects too, so lbsteward never writes to it.
+    /// Whether the resource serves other objects too, so that lbsteward never writes to it.
     pub is_shared: bool,
-    /// The resource, or `None` for the load balancer itself.
+    /// The kind and id of the resource, or `None` for the load balancer itself.
     pub part: Option<String>,
 }

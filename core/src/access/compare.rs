@@ -22,6 +22,9 @@ pub struct ExcessAccess {
 impl Access {
     /// Returns the ports and sources that are open in the cloud (`self`) although the object does
     /// not declare them.
+    ///
+    /// Only a source in the cloud whose origin is [`Origin::Listed`] can be drift. A source that
+    /// the object allows only as [`Origin::Unintended`] does not count as declared.
     pub fn drift_from(&self, declared: &Self) -> Vec<ExcessAccess> {
         self.excess(
             declared,
@@ -38,6 +41,8 @@ impl Access {
     /// Whether this declaration is less secure than `before`: it allows more ports or sources,
     /// accepts weaker encryption, or turns off a setting such as access logs.
     pub fn is_weaker_than(&self, before: &Self) -> bool {
+        // A listener that passes traffic through, or only redirects, ranks as the strongest. Plain
+        // HTTP is `None`, which ranks below every TLS version.
         let strength = |listener: &Listener| match listener.encryption {
             Encryption::Tls(version) => Some(version),
             Encryption::PassedThrough | Encryption::Redirects => Some(TlsVersion::V1_3),
@@ -48,12 +53,12 @@ impl Access {
             let mut same = before.listeners.iter().filter(|it| it.port == now.port);
             same.any(|it| strength(now) < strength(it))
         };
-        let is_dropped = |(setting, was): (_, &Result<bool, _>)| {
+        let is_turned_off = |(setting, was): (_, &Result<bool, _>)| {
             *was == Ok(true) && self.settings.get(setting) == Some(&Ok(false))
         };
         !self.added_to(before).is_empty()
             || self.listeners.iter().any(is_weaker)
-            || before.settings.iter().any(is_dropped)
+            || before.settings.iter().any(is_turned_off)
     }
 
     /// Whether a listener on this port limits its sources, that is, does not list `0.0.0.0/0`.
@@ -67,10 +72,9 @@ impl Access {
     }
 
     /// Returns the ports and sources that `self` allows and `other` does not.
-    ///
-    /// A source's origin is the reason why the source is allowed. A source of `self` is compared
-    /// only if `counts` returns true for its origin. A source of `other` counts as allowed only if
-    /// `allows` returns true for its origin.
+    /// `counts` selects, by origin, the sources of `self` that are compared. `allows` selects the
+    /// sources of `other` that they are compared with. The ports in `other.others_ports` are
+    /// skipped, because other Ingresses of the group declare them.
     fn excess(
         &self,
         other: &Self,
@@ -79,7 +83,7 @@ impl Access {
     ) -> Vec<ExcessAccess> {
         // Returns the listener's sources that `other` does not allow, or `None` if `other` has no
         // listener on that port for the IP protocol `transport`.
-        let beyond = |listener: &Listener, transport| {
+        let extra_sources = |listener: &Listener, transport| {
             let is_same = |it: &&Listener| {
                 it.port == listener.port && it.protocol.transports().contains(transport)
             };
@@ -99,7 +103,7 @@ impl Access {
             let transports = listener.protocol.transports().iter();
             let excesses = transports.map(|it| ExcessAccess {
                 port: listener.port,
-                sources: beyond(listener, it),
+                sources: extra_sources(listener, it),
             });
             found.extend(excesses.filter(|it| {
                 !other.others_ports.contains(&it.port)

@@ -152,7 +152,7 @@ impl Listener {
     }
 
     /// Converts the listener to the form that status shows. `doubt` is the [`Access::doubt`] of its
-    /// load balancer.
+    /// load balancer, and is ignored if the listener was read from the cloud.
     fn status(&self, doubt: Option<&Arc<str>>) -> ListenerStatus {
         let texts = |sources: Vec<Source>| Vec::from_iter(sources.iter().map(Source::to_string));
         let doubt = doubt.filter(|_| self.basis == ListenerBasis::Declared);
@@ -201,7 +201,7 @@ impl Access {
         named.map(|it| it.1.to_string())
     }
 
-    /// Returns the listeners as reports show them.
+    /// Returns the listeners as reports show them, sorted by port and protocol.
     pub fn listed(&self) -> Vec<ListenerStatus> {
         let statuses = self.listeners.iter();
         let mut statuses = Vec::from_iter(statuses.map(|it| it.status(self.doubt.as_ref())));

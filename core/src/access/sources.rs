@@ -31,8 +31,8 @@ pub enum Origin {
     /// The source comes from a security group or a prefix list that the object specifies. Such a
     /// source never counts as drift.
     Named,
-    /// The object does not list the source, but another setting prevents the controller from
-    /// blocking it.
+    /// The object does not list the source, but the controller does not block it. Either another
+    /// setting disables the source ranges, or the ranges cover only the other IP family.
     Unintended,
     /// The source is a controller's health check, or a security group or subnet of the cluster.
     /// Such a source never counts as drift or as a policy violation.

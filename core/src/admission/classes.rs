@@ -43,8 +43,8 @@ pub fn compile(classes: Classes) -> StringMap {
     StringMap::from(parts.map(|(name, text)| (key(&format!("{CLASSES}{name}")), text)))
 }
 
-/// Returns the class lines for Ingresses or for Gateways, in the order in which [`Classes::of`]
-/// tries the same matches.
+/// Returns the class lines for Ingresses or for Gateways. The admission policy uses the first line
+/// that matches, so the lines are in the order in which [`Classes::of`] resolves a class.
 fn class_lines(classes: Classes, kind: FrontendKind) -> String {
     let (class_kind, classless) = match kind {
         FrontendKind::Gateway => (ObjectKind::GatewayClass, None),
@@ -64,6 +64,7 @@ fn class_lines(classes: Classes, kind: FrontendKind) -> String {
         format!("name {} {} {parameters}", word(name), rule(class.builds))
     });
 
+    // The remaining lines guess the controller of an object whose class has no line above.
     let rows = || TABLE.iter().filter(|it| it.kind == kind);
     let by_word = rows().flat_map(|row| {
         let by = if row.fits_part_of_a_name() {
@@ -80,7 +81,7 @@ fn class_lines(classes: Classes, kind: FrontendKind) -> String {
     Vec::from_iter(by_name.chain(guesses)).join("\n")
 }
 
-/// Returns the word that selects the matching branch of the CEL in `ingresses.yaml`.
+/// Returns the `RULE` word of a class line. The CEL in `ingresses.yaml` branches on that word.
 fn rule(builds: ControllerOutput) -> &'static str {
     match builds {
         // If the controller creates a Service, the admission policy checks that Service instead.
@@ -95,8 +96,8 @@ fn rule(builds: ControllerOutput) -> &'static str {
     }
 }
 
-/// Returns the end of a class line: two words that describe the scheme in the class's parameters,
-/// such as `sets internal`. The `KEY=VALUE` words for the parameters' allowed sources follow.
+/// Returns the end of a class line, which describes the class's parameters: two words for the
+/// scheme, such as `sets internal`, and then the `KEY=VALUE` words.
 fn parameters(objects: &Objects, class: Class) -> String {
     let found = match (class.builds, class.object) {
         (ControllerOutput::LoadBalancer(ScopeRule::Alb | ScopeRule::AutoMode), Some(class)) => {
@@ -131,7 +132,7 @@ fn scheme(parameters: &DynamicObject) -> Option<String> {
     parameters.data["spec"]["scheme"].as_str().map(word)
 }
 
-/// Lists the LoadBalancerConfigurations that do not set the scheme `internal`.
+/// Returns a line for each LoadBalancerConfiguration that does not set the scheme to `internal`.
 ///
 /// The admission policy treats a configuration with no line as internal, so that a Gateway can be
 /// applied together with a new configuration. If the list is too long, each of the namespaces that

@@ -49,9 +49,9 @@ pub fn compile<'a>(
     classes: Option<Classes>,
     now: Timestamp,
 ) -> CompiledRules<'a> {
-    let stored = |start: String| {
+    let stored = |prefix: String| {
         let all = live.annotations().clone().into_iter();
-        all.filter(move |(key, _)| key.starts_with(&start))
+        all.filter(move |(key, _)| key.starts_with(&prefix))
     };
     let mut annotations = live.annotations().clone();
     annotations.retain(|key, _| !key.starts_with(PREFIX));
@@ -85,8 +85,8 @@ fn field(policy: &ExposurePolicy, name: &str) -> String {
     key(&format!("{}.{name}", policy.uid().unwrap_or_default()))
 }
 
-/// Returns the annotations for one policy, which are empty unless it is a `Block` policy. Returns
-/// `None` if the policy is unreadable or its namespace selector is invalid.
+/// Returns the annotations for one policy. Only a `Block` policy gets any. Returns `None` if the
+/// policy could not be decoded, or if it is a `Block` policy with an invalid namespace selector.
 fn rules_of(policy: &ExposurePolicy, now: Timestamp) -> Option<StringMap> {
     let spec = &policy.spec;
     validate::readable(&policy.metadata).ok()?;
@@ -188,7 +188,8 @@ fn make_room<'a>(
     truncated
 }
 
-/// Returns the ClusterRole's owner references: one for each enforced policy, and one to itself.
+/// Returns the ClusterRole's owner references: one to each enforced policy, and one to itself if
+/// any policy is enforced. References to other owners are kept.
 ///
 /// The garbage collector deletes an object whose owners are all gone. Because the ClusterRole also
 /// owns itself, deleting the last policy removes only that policy's reference.
@@ -280,7 +281,7 @@ mod tests {
     }
 
     #[test]
-    fn an_exception_for_a_name_that_is_hashed_ends_with_a_part_of_its_services_names() {
+    fn an_exception_ends_with_the_hashed_part_of_the_service_names() {
         for owner in ["shop.example.com", "3scale", &"a".repeat(100)] {
             let spec = json!({"exceptions": [{"namespace": "shop", "name": owner}]});
             let holder = compiled(&shipped(), &[policy("p", spec)]).holder;
@@ -293,7 +294,7 @@ mod tests {
     }
 
     #[test]
-    fn the_rules_come_to_rest_whatever_the_order_and_leave_with_their_policy() {
+    fn the_rules_ignore_the_order_of_policies_and_are_removed_with_their_policy() {
         let [a, b] = ["a", "b"].map(|name| policy(name, json!({})));
         let holder = compiled(&shipped(), &[a.clone(), b.clone()]).holder;
 
@@ -332,7 +333,7 @@ mod tests {
     }
 
     #[test]
-    fn the_largest_policy_fits_and_beyond_that_only_the_longest_list_is_dropped() {
+    fn the_largest_policy_fits_and_an_overflow_drops_only_the_longest_exception_list() {
         let policies = [
             with_exceptions("largest", MAX_EXCEPTIONS),
             with_exceptions("large", 400),

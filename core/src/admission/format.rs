@@ -28,11 +28,12 @@ pub fn word(text: &str) -> String {
     text.replace([' ', '\n', ',', '*'], "?")
 }
 
-/// Returns a line `NAMESPACE/NAME WORDS` for each LoadBalancerConfiguration for which `words`
-/// returns a text.
+/// Returns a line `NAMESPACE/NAME WORDS` for each LoadBalancerConfiguration. `words` supplies the
+/// end of the line, or returns `None` to leave the configuration out.
 ///
 /// If the list exceeds `max_bytes`, the namespaces that take the most space lose their lines. Each
-/// of those namespaces gets a single line instead: `NAMESPACE/*`, followed by the text `unlisted`.
+/// of those namespaces gets a single line instead: `NAMESPACE/*`, followed by the value of
+/// `unlisted`.
 pub fn configuration_list(
     objects: &Objects,
     words: impl Fn(&DynamicObject) -> Option<String>,

@@ -32,13 +32,18 @@
 //!   name (`word`), by the kind of the object's parameters (`parameters`), or by the prefix of one
 //!   of its annotations (`annotation`).
 //! - `RULE` specifies what the class creates, and how the scope (internal or public) is determined.
-//! - The next two words show whether the class's parameters set the scheme, only give a default for
-//!   it, or are missing.
+//! - The fourth word says whether the class's parameters override the object's scheme (`sets`),
+//!   only give a default for it (`defaults`), or were not found (`missing`).
+//! - `SCHEME` is the scheme in those parameters.
 //!
 //! The `KEY=VALUE` words hold the settings that affect who can connect, from a class's parameters
 //! or from a LoadBalancerConfiguration. The keys are `ranges`, `prefixLists`, `groups`,
 //! `addressType`, `ipv6`, `withoutGroup`, `certificate`, `group` and `merging`. A
 //! LoadBalancerConfiguration also has `class` if all Gateways that use it have the same class.
+//!
+//! The annotations have a size limit. If a namespace's LoadBalancerConfigurations do not fit, the
+//! namespace gets one `NAMESPACE/*` line, whose `SCHEME` is `unlisted` or whose `ranges` allow
+//! everyone. If a policy's exceptions do not fit, `UID.exceptions` is the single word `truncated`.
 //!
 //! Some IngressController names, such as `shop.example.com`, cannot be used in a Service name, so
 //! their Services get a name with a hash in it. An exception for such an IngressController ends

@@ -78,6 +78,7 @@ pub fn configuration_lines(classes: Classes) -> String {
             configuration.name_any(),
         );
         let mut words = of_configuration(configuration);
+        // Add the class only if all users of the configuration are Gateways of that one class.
         if let [Some(class)] = Vec::from_iter(users.get(&path).into_iter().flatten())[..] {
             words.push(format!("class={}", word(class)));
         }
@@ -117,6 +118,8 @@ fn words<'a>(pairs: impl Iterator<Item = (&'a str, Option<String>)>) -> Vec<Stri
     pairs.filter_map(pair).collect()
 }
 
+/// Formats a field as one word, with commas between the items of a list. Returns `None` if the
+/// field is not set.
 fn text(value: &Value) -> Option<String> {
     match value {
         Value::Null => None,
@@ -134,6 +137,7 @@ fn ipv6(spec: &Value) -> Option<String> {
         let key = attribute["key"].as_str().unwrap_or_default();
         opens_ipv6(&[(key.to_owned(), value.to_owned())].into())
     };
+    // Find the last attribute with that key. It is the only key that opens IPv6 when set to false.
     let attribute = attributes.rev().find(|it| opens_with(it, "false"))?;
     let is_open = opens_with(attribute, attribute["value"].as_str()?);
     Some(if is_open { "open" } else { "closed" }.to_owned())

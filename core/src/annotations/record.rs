@@ -23,8 +23,8 @@ pub struct AnnotationRecord {
     /// The original values that `written` overwrote. This field is used on an object that another
     /// tool or team owns.
     pub originals: BTreeMap<AnnotationSlot, String>,
-    /// The original values of annotations that someone else had added before a policy wrote to
-    /// them. This field is used on a Service that lbsteward created.
+    /// The annotations that someone else had added to a Service that lbsteward created, each with
+    /// its whole value from before a policy wrote to it.
     pub found: StringMap,
     /// The annotations that lbsteward has stopped writing, because the object's owner keeps
     /// reverting them.
@@ -32,7 +32,8 @@ pub struct AnnotationRecord {
 }
 
 impl AnnotationRecord {
-    /// Returns the annotations as they would be if no policy had written to them.
+    /// Returns the annotations as they would be if no policy had written to them. A value that
+    /// someone has changed since lbsteward wrote it is left as it is.
     pub fn undone(&self, annotations: &StringMap) -> StringMap {
         let mut undone = annotations.clone();
         for (slot, ours) in &self.written {

@@ -13,8 +13,9 @@ use crate::{api::FrontendKind, string_map::StringMap};
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AnnotationSlot(String);
 
-/// Returns true if the annotation can have an effect on an object of this kind. No annotation
-/// affects a Gateway's load balancer.
+/// Whether the annotation can have an effect on an object of this kind. Any key applies to Services
+/// and Ingresses, unless its name shows that it is meant for the other kind. No annotation affects
+/// a Gateway's load balancer.
 pub fn applies_to(key: &str, kind: FrontendKind) -> bool {
     let prefix = key.split('/').next().unwrap_or_default();
     let is_for_ingresses = prefix.ends_with("ingress.kubernetes.io") || key.contains("/ingress.");
@@ -94,10 +95,10 @@ impl AnnotationSlot {
 /// Returns `list` with the attribute `name` set to `value`, or removed if `value` is `None`.
 /// Returns `None` if no attribute is left.
 fn with_attribute(list: Option<&String>, name: &str, value: Option<&str>) -> Option<String> {
-    let is_it = |item: &str| split_attribute(item).is_some_and(|it| it.0 == name);
+    let has_name = |item: &str| split_attribute(item).is_some_and(|it| it.0 == name);
     let mut items = Vec::from_iter(list.iter().flat_map(|it| it.split(',')).map(str::to_owned));
-    match (value, items.iter_mut().rfind(|it| is_it(it))) {
-        (None, _) => items.retain(|it| !is_it(it)),
+    match (value, items.iter_mut().rfind(|it| has_name(it))) {
+        (None, _) => items.retain(|it| !has_name(it)),
         (Some(value), None) => items.push(format!("{name}={value}")),
         (Some(value), Some(item)) => {
             *item = format!("{}={value}", item.split('=').next().unwrap_or(name))
@@ -128,7 +129,7 @@ mod tests {
     const LIST: &str = "alb.ingress.kubernetes.io/load-balancer-attributes";
 
     #[test]
-    fn an_attribute_is_merged_into_its_list_and_leaves_no_trace() {
+    fn an_attribute_is_merged_into_its_list_and_undoing_that_restores_the_list() {
         let (slot, _) = AnnotationSlot::parse(LIST, "logs=on").unwrap().remove(0);
         for (before, after) in [
             (None, "logs=on"),

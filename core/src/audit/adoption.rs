@@ -39,29 +39,29 @@ impl Snapshot {
         readings: &Readings,
     ) -> Result<Adoption, String> {
         let name = service.name_any();
-        // An IngressController that refers to the Service by `existingService` can be turned into
-        // one that adopts the Service.
-        let guest = self.controller_of(service);
-        if let Some(holder) = guest.filter(|it| it.spec.existing_service.is_none()) {
+        // The Service may have an IngressController already. That is an error, unless it only
+        // refers to the Service by `existingService`, in which case the new one replaces it.
+        let current = self.controller_of(service);
+        if let Some(owner) = current.filter(|it| it.spec.existing_service.is_none()) {
             return Err(format!(
                 "IngressController {} already manages Service {name}",
-                holder.name_any()
+                owner.name_any()
             ));
         }
-        let is_in_the_way = |it: &Arc<IngressController>| {
+        let would_be_overwritten = |it: &Arc<IngressController>| {
             it.name_any() == name
                 && it.namespace() == service.namespace()
                 && it.spec.adopt_service_name() != Some(&name)
         };
-        if guest.is_none() && self.controllers().any(is_in_the_way) {
+        if current.is_none() && self.controllers().any(would_be_overwritten) {
             return Err(format!(
                 "there is another IngressController {name}, which applying this one would overwrite"
             ));
         }
         let reading = reading_of(&service.metadata, readings);
         let found = reading.and_then(Reading::found);
-        let read = found.map(|it| it.summary.scope);
-        let unread = reading
+        let read_scope = found.map(|it| it.summary.scope);
+        let why_unread = reading
             .and_then(Reading::why_unread)
             .filter(|_| found.is_none());
         let mut with_kept = Service::clone(service);
@@ -69,24 +69,24 @@ impl Snapshot {
         let ImportedService {
             mut controller,
             mut notes,
-        } = import_service(&with_kept, self.cluster.platform, read)?;
+        } = import_service(&with_kept, self.cluster.platform, read_scope)?;
         notes.extend(hand_set.note);
-        if let Some(guest) = guest {
-            controller.metadata.name.clone_from(&guest.metadata.name);
-            (controller.metadata.labels).clone_from(&guest.metadata.labels);
+        if let Some(current) = current {
+            controller.metadata.name.clone_from(&current.metadata.name);
+            (controller.metadata.labels).clone_from(&current.metadata.labels);
             notes.push(format!(
                 "this takes the place of IngressController {}, whose spec.existingService must be removed",
-                guest.name_any()
+                current.name_any()
             ));
         }
-        notes.extend(unread.map(|why| {
+        notes.extend(why_unread.map(|why| {
             format!("the operator adopts the Service only after reading its load balancer: {why}")
         }));
 
         let mut observed = self.observe(&controller, readings);
         // The load balancer was not read. Drop the Service's status, so that the plan uses what the
         // Service declares and does not wait for a read.
-        if read.is_none() {
+        if read_scope.is_none() {
             observed.services = vec![Arc::new(Service {
                 status: None,
                 ..Service::clone(service)
@@ -127,13 +127,14 @@ impl Snapshot {
 /// What to tell the user about the tags that were set by hand.
 #[derive(Default)]
 struct HandSetTags {
+    /// A note that lists the tags that were added to `spec.tags`.
     note: Option<String>,
     /// One warning for each tag that adoption would or might remove or overwrite.
     losses: Vec<String>,
 }
 
 /// Adds the tags that were set by hand in the cloud to the tags annotation of `service`, from which
-/// `spec.tags` is generated.
+/// `spec.tags` is generated. Returns what to tell the user about those tags.
 ///
 /// Adoption edits the Service, which makes its controller reconcile it. A controller that manages
 /// all tags itself would then remove every tag that the annotation does not list.

@@ -31,6 +31,7 @@ pub struct CheckResult {
     /// The line in `file` of the object's first violation, counted from 1.
     pub line: Option<usize>,
     pub result: ComplianceResult,
+    /// The violations, and also the checks whose result is unknown.
     pub violations: Vec<Problem>,
     pub findings: Vec<Finding>,
     pub exceptions: Vec<Exemption>,
@@ -47,27 +48,27 @@ pub struct Problem {
 }
 
 impl Snapshot {
-    /// Returns one entry for each load balancer that the objects would get.
+    /// Returns a result for each object that would get a load balancer.
     pub fn check(&self) -> Vec<CheckResult> {
-        let (unread, mut results) = (Readings::new(), Vec::new());
+        let (no_readings, mut results) = (Readings::new(), Vec::new());
         for controller in self.controllers().map(|it| it.without_adoption()) {
-            let observed = self.observe(&controller, &unread);
+            let observed = self.observe(&controller, &no_readings);
             let plan = plan(&controller, &self.cluster, &observed);
-            // If the IngressController has `existingService` and that Service is among the
-            // manifests, the Service gets the entry. If the Service is absent, the
-            // IngressController gets an entry, but only if its spec is not admitted.
-            let is_its = |it: &Arc<Service>| {
+            // An IngressController with `existingService` normally gets no result, because its
+            // Service gets one below. It gets its own only if its spec is refused and the Service
+            // is not among the manifests.
+            let is_its_service = |it: &Arc<Service>| {
                 self.controller_of(it)
                     .is_some_and(|it| it.metadata == controller.metadata)
             };
             if controller.spec.existing_service.is_some()
-                && (plan.admitted.is_true() || observed.services.iter().any(is_its))
+                && (plan.admitted.is_true() || observed.services.iter().any(is_its_service))
             {
                 continue;
             }
             results.push(self.checked(plan.identity.title().clone(), &plan));
         }
-        let planned = self.planned(&unread);
+        let planned = self.planned(&no_readings);
         results.extend(planned.map(|it| self.checked(it.title(), &it.plan)));
         results
     }
@@ -76,8 +77,8 @@ impl Snapshot {
     fn checked(&self, object: ObjectTitle, plan: &Plan) -> CheckResult {
         let compliance = judge_declared(&self.cluster, plan);
         let (mut findings, mut previewed) = (compliance.findings, compliance.previewed);
-        // Violations of a policy in `mode: Audit` also fail the check. The tags that such a policy
-        // would add do not count towards the requirements of other policies.
+        // The violations of a TagPolicy in `mode: Audit` also fail the check, but its `WouldChange`
+        // findings do not. The tags that it would add satisfy no other policy's requirements.
         previewed.retain(|it| it.reason != Reason::WouldChange && !findings.contains(it));
         findings.append(&mut previewed);
         // A refused spec cannot be evaluated further, so unknown findings would only repeat the

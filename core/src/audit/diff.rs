@@ -70,7 +70,7 @@ pub enum Field {
 pub struct Preview {
     pub changes: Vec<Difference>,
     /// Notes on new violations, refused specs, exceptions, newly opened ports and sources, and
-    /// anything that could not be read or evaluated.
+    /// anything that could not be read or evaluated. A note that only informs is `Compliant`.
     pub notes: Vec<(ComplianceResult, String)>,
     /// Whether a load balancer could not be read, so that `changes` may be incomplete.
     pub is_incomplete: bool,
@@ -107,6 +107,7 @@ impl Snapshot {
                 .map(|it| judge_declared(&before.cluster, it))
                 .unwrap_or_default();
             let is = judge_declared(&self.cluster, new);
+            // Skip an object that none of the applied objects concerns.
             let mut policies = was.matched.iter().chain(&is.matched);
             if !applied.controllers.contains(&is.object)
                 && !policies.any(|it| applied.policies.contains(it))
@@ -127,7 +128,7 @@ impl Snapshot {
                     format!("{}: {}", refusal.reason, refusal.message),
                 );
             }
-            entry.verdicts(&was, &is, new.by_policy().map_or(&[], |it| &it.held));
+            entry.findings(&was, &is, new.by_policy().map_or(&[], |it| &it.held));
             entry.opened(new, live);
             match is_paused {
                 true => entry.note(Compliant, "it is paused, so nothing is written"),
@@ -143,6 +144,7 @@ impl Snapshot {
             let live = observed.frontends().find(|it| Some(it.name()) == active);
             compare(old.as_ref(), &new, live.as_ref(), controller.spec.paused);
         }
+        // Both snapshots have the same Services, Ingresses and Gateways, in the same order.
         for (old, new) in before.planned(readings).zip(self.planned(readings)) {
             if new.controller.is_none() && new.live.meta().deletion_timestamp.is_none() {
                 compare(Some(&old.plan), &new.plan, Some(&new.live), false);
@@ -165,9 +167,9 @@ impl ObjectPreview<'_> {
     /// Adds notes on how the policy findings change. `was` is the result before the objects are
     /// applied, and `is` is the result afterwards. `held` lists the annotations that a policy sets,
     /// but that lbsteward does not write because that would do harm or have no effect.
-    fn verdicts(&mut self, was: &Compliance, is: &Compliance, held: &[HeldAnnotation]) {
-        // A policy's tags normally stay when the policy stops selecting an object. So only this
-        // note reveals a mistyped selector or a removed label.
+    fn findings(&mut self, was: &Compliance, is: &Compliance, held: &[HeldAnnotation]) {
+        // A policy's tags normally stay when the policy stops selecting an object, so no change is
+        // listed. Without this note, a mistyped selector or a removed label would go unnoticed.
         for policy in was.matched.iter().filter(|it| !is.matched.contains(it)) {
             self.note(Compliant, format!("{policy} no longer selects it"));
         }
@@ -182,10 +184,10 @@ impl ObjectPreview<'_> {
         // An annotation that was already held back is not a new violation. It still gets a note, to
         // explain why it is missing from the changes.
         for HeldAnnotation { slot, verdict, .. } in held {
-            let is_it = |it: &&Finding| {
+            let is_about_it = |it: &&Finding| {
                 it.reason == verdict.reason && it.key.as_deref() == Some(slot.as_ref())
             };
-            if !violations.iter().any(is_it) {
+            if !violations.iter().any(is_about_it) {
                 self.note(
                     Compliant,
                     format!("{}: {}", verdict.reason, verdict.message),
@@ -326,6 +328,7 @@ impl ObjectPreview<'_> {
             self.push(Field::Replacement, change.property, from, to);
         }
         if let Some(progress) = plan.progress.as_ref().filter(|it| !it.is_true()) {
+            // Waiting for an approval or for a running replacement is not a violation.
             let is_held_back = plan.pending.is_none()
                 && progress.status == ConditionStatus::False
                 && progress.reason != Reason::Replacing;
@@ -343,7 +346,7 @@ impl ObjectPreview<'_> {
         let (name, defaults) = (tag_controller.name, tag_controller.defaults_setting);
         for (key, tag) in unlisted(found, |key| listed.contains_key(key)) {
             // An Ingress's target group also gets the tags that its backend Service asks for.
-            let may_be_backends =
+            let may_be_from_backend =
                 self.object.kind == "Ingress" && !found.resources[0].tags.contains_key(key);
             let note = match tag.sync_effect {
                 TagSyncEffect::Kept => continue,
@@ -351,7 +354,7 @@ impl ObjectPreview<'_> {
                 TagSyncEffect::Uncertain => format!(
                     "tag {key:?} is not in the annotation, so {name} will remove or overwrite it, unless its {defaults} set it"
                 ),
-                TagSyncEffect::Stripped if may_be_backends => format!(
+                TagSyncEffect::Stripped if may_be_from_backend => format!(
                     "{name} will remove tag {key:?} from {}, unless a backend Service asks for it",
                     tag.holders[0]
                 ),
@@ -368,7 +371,7 @@ impl ObjectPreview<'_> {
     }
 
     /// Adds one change for each tag that differs in the cloud. The old value is taken from the
-    /// first resource that differs.
+    /// first resource that differs. If lbsteward cannot write a tag, this adds a note instead.
     fn cloud_tags(&mut self, found: &LoadBalancer, expected: &ExpectedTags, ledger: &Ledger) {
         if let Some(why) = found.why_unwritten() {
             return self.note(Compliant, why);
@@ -380,6 +383,7 @@ impl ObjectPreview<'_> {
             .iter()
             .map(|it| (it, expected.difference(found, it)));
         let (mut diffs, mut is_unlisted) = (Vec::from_iter(diffs), false);
+        // A frontend NLB gets only the tags that its annotation `frontend-nlb-tags` lists.
         for (resource, diff) in &mut diffs {
             let unlisted = (diff.set).extract_if(.., |key, _| expected.is_unlisted(resource, key));
             is_unlisted |= unlisted.count() > 0;
@@ -415,7 +419,7 @@ impl ObjectPreview<'_> {
         }
     }
 
-    /// Adds the changes to the declared tags. This is used when there is no load balancer to read.
+    /// Adds the changes to the declared tags, for a load balancer whose tags were not read.
     fn declared_tags(&mut self, before: &StringMap, after: &StringMap, ledger: &Ledger) {
         for key in Diff::between(before, after, before.keys()).keys() {
             self.push(Field::Tag, key, before.get(key), after.get(key))
@@ -423,8 +427,8 @@ impl ObjectPreview<'_> {
         }
     }
 
-    /// Adds the changes to the Service that come from the IngressController's spec. The changes in
-    /// `by_policy` are left out.
+    /// Adds the changes to the Service that come from the IngressController's spec. This leaves out
+    /// the changes in `by_policy`, the tags annotation, and lbsteward's own annotations and labels.
     fn service(&mut self, live: &Service, next: &Service, by_policy: Option<&AnnotationFacts>) {
         let [old, new] = [live, next].map(|it| match by_policy {
             Some(facts) => facts.applied_to(it.annotations()),
@@ -454,8 +458,8 @@ fn triggers_reconcile(live: &Frontend, write: &Write) -> bool {
     next.uid == live.meta().uid && (changes_spec || next.annotations != live.meta().annotations)
 }
 
-/// Returns where the tag is declared, according to the ledger. A required tag that the object's
-/// owner supplies is attributed to the tags annotation.
+/// Returns where the tag is declared, according to the ledger. If a policy only requires the tag
+/// and the object's owner supplies it, the source is the tags annotation.
 fn source_of(key: &str, ledger: &Ledger) -> Option<String> {
     let is_relied_on = ledger.existing.relied_on.contains_key(key);
     let origin = ledger.tags.get(key).map(|tag| tag.origin());

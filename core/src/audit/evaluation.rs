@@ -96,6 +96,7 @@ impl Snapshot {
         in_view.collect()
     }
 
+    /// Checks the plan, and what was read from the cloud, against the policies.
     fn compliance(&self, planned: &PlannedFrontend, reading: Option<&Reading>) -> Compliance {
         let PlannedFrontend { live, plan, .. } = planned;
         let (frontend, platform) = (plan.active.as_ref().unwrap_or(live), self.cluster.platform);
@@ -144,14 +145,15 @@ impl Snapshot {
             Some(_) => {}
             None => {
                 row.scope = plan.subject.scopes.first().and_then(ScopeFacts::by_address);
-                findings.extend(self.unread(planned, &selection));
+                findings.extend(self.unread_finding(planned, &selection));
             }
         }
-        // An IngressController's plan may also describe the load balancer that its spec asks for.
-        // That load balancer does not exist yet, so leave it out.
+        // Keep the object's first load balancer and its additional (`further`) ones. That leaves
+        // out the one that an IngressController's spec asks for, which does not exist yet.
         let mut balancers = plan.subject.scopes.clone();
         let mut first = true;
         balancers.retain(|it| it.further.is_some() || std::mem::take(&mut first));
+        // If the lookup failed, give its error as the reason why the listeners were not read.
         if let Some(why) = reading
             .filter(|it| it.found().is_none())
             .and_then(Reading::why_unread)
@@ -171,7 +173,10 @@ impl Snapshot {
 
     /// Returns an unknown finding for an object whose load balancer was not read. An audit reports
     /// on the cloud, so a tag that was not read never counts as compliant.
-    fn unread(&self, planned: &PlannedFrontend, selection: &Selection) -> Option<Finding> {
+    ///
+    /// Returns `None` if the plan already records why the tags are unknown, or if there is nothing
+    /// to check because the object declares no tags and no TagPolicy is in force for it.
+    fn unread_finding(&self, planned: &PlannedFrontend, selection: &Selection) -> Option<Finding> {
         let (plan, kind) = (&planned.plan, planned.title().kind);
         let doubt = planned.live.direct().and_then(|it| it.doubt.as_ref());
         if let Some(doubt) = doubt.filter(|_| selection.ids().is_empty()) {
@@ -197,8 +202,8 @@ impl Snapshot {
     }
 }
 
-/// Adds what was read from the cloud to the row. A note is added for each listener, target group or
-/// other resource whose tags differ from those of the load balancer.
+/// Adds what was read from the cloud to the row. Each additional load balancer gets a note. So does
+/// each part that differs from the load balancer in a tag that is declared or that a policy checks.
 fn add_reading(row: &mut Row, plan: &Plan, selection: &Selection, found: &LoadBalancer) {
     if let Some((itself, parts)) = found.resources.split_first() {
         let declared = plan.subject.declared.iter().flat_map(|it| it.tags.keys());

@@ -47,8 +47,8 @@ pub struct TagLine {
     pub wanted: Option<String>,
     /// The value on the load balancer in the cloud.
     pub real: Option<String>,
-    /// Where the tag comes from. This is `None` for a tag that neither the object nor a policy asks
-    /// for.
+    /// Where the tag comes from, or a state such as "being removed". This is `None` for a tag that
+    /// neither the object nor a policy asks for.
     pub source: Option<String>,
     /// What a controller that manages all tags itself will do with the tag. This is set only if the
     /// object does not ask for the tag.
@@ -90,20 +90,20 @@ fn annotation_lines(plan: &Plan, live: &Frontend) -> Vec<AnnotationLine> {
 
 impl Snapshot {
     /// Returns the Service, Ingress or Gateway that has the load balancer of `object`. For an
-    /// IngressController with several Services, the Service in its status is preferred.
+    /// IngressController with several Services, the Service in `status.serviceName` is preferred.
     pub fn frontend_of(&self, object: &ObjectTitle) -> Option<Frontend> {
-        let is_it = |it: &PlannedFrontend| {
+        let is_the_object = |it: &PlannedFrontend| {
             let itself = ObjectTitle::of(Some(it.live.kind()), it.live.meta());
             [&itself, it.plan.identity.title()].contains(&object)
         };
-        let serves = |it: &PlannedFrontend| {
+        let is_in_status = |it: &PlannedFrontend| {
             it.controller.and_then(|it| it.reported_service()) == Some(it.live.name())
         };
-        let unread = Readings::new();
+        let no_readings = Readings::new();
         let found = self
-            .planned(&unread)
-            .filter(is_it)
-            .min_by_key(|it| !serves(it));
+            .planned(&no_readings)
+            .filter(is_the_object)
+            .min_by_key(|it| !is_in_status(it));
         found.map(|it| it.live)
     }
 
@@ -141,7 +141,7 @@ impl Snapshot {
         let (row, ledger) = (self.row(planned, readings), &plan.ledger);
         let mut wanted = requested(plan.active.as_ref().unwrap_or(live), platform);
         wanted.extend(tags::values(&ledger.tags));
-        let by_others = listed_by_stack(live, platform);
+        let by_stack = listed_by_stack(live, platform);
         let real: StringMap = row.tags.clone().unwrap_or_default();
         let unmet: BTreeSet<&String> = row.missing.union(&row.wrong).collect();
         let mut keys = unmet.clone();
@@ -152,7 +152,7 @@ impl Snapshot {
         let line = |key: &String| {
             let sync_effect = unlisted
                 .get(key)
-                .map(|tag| match by_others.contains_key(key) {
+                .map(|tag| match by_stack.contains_key(key) {
                     true => TagSyncEffect::Kept,
                     false => tag.sync_effect,
                 });
@@ -177,7 +177,8 @@ impl Snapshot {
                 sync_effect,
             }
         };
-        // `yielded` is not shown for a Service that lbsteward or OpenShift's ingress operator owns.
+        // `yielded` makes the command advise a retry. That advice is not given for a Service that
+        // lbsteward or OpenShift's ingress operator owns.
         let may_retry = live.service().is_none_or(|it| {
             ownership::owner_of(it).is_none() && !openshift::is_router_service(it)
         });
@@ -210,6 +211,7 @@ impl Snapshot {
                     exception.evidence()
                 )
             }));
+            // The policy applies if it covers any of the namespaces. `min` then picks a `None`.
             let why_not = identity
                 .exposure_namespaces()
                 .map(|it| header.why_not(it))

@@ -42,9 +42,12 @@ pub struct OpenPort {
     /// The result of the checks. It is never `Compliant` while the scope, the port or a source is
     /// unknown.
     pub result: ComplianceResult,
+    /// The reasons of the listener's violations.
     pub reasons: Vec<Reason>,
     pub load_balancer: Option<String>,
+    /// The object's address. It is `None` for a listener of an additional load balancer.
     pub address: Option<String>,
+    /// The exception that allows the listener.
     pub exception: Option<Exception>,
     /// Why the scope, the port, a source or another value is unknown.
     pub note: Option<String>,
@@ -63,7 +66,9 @@ pub struct Client {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PublicClients {
     Anyone,
+    /// The scope or one of the sources is unknown.
     Unknown,
+    /// The allowed ranges that are not private.
     Ranges(Vec<IpNet>),
     /// All allowed sources are private.
     Nobody,
@@ -275,7 +280,7 @@ mod tests {
     }
 
     #[test]
-    fn the_clusters_own_sources_get_in_and_the_internal_ranges_say_what_is_private() {
+    fn cluster_sources_can_connect_and_the_internal_ranges_define_what_is_private() {
         let mut open_port = on_443(Some(Internal), ReadBack, "198.51.100.0/24");
         open_port.cluster_sources.push("10.1.0.0/16".to_owned());
         assert!(admits(&open_port, PRIVATE, None) && !admits(&open_port, PUBLIC, None));

@@ -1,7 +1,7 @@
 //! Finds orphans: cloud resources that have the cluster's ownership tag, but that no object in the
-//! cluster uses. Resources are matched to objects by address, UID, name prefix or stack. A "stack"
-//! is the name that a controller tags a resource with: `NAMESPACE/NAME`, or the name of an Ingress
-//! group.
+//! cluster uses. Resources are matched to objects by address, UID, name prefix or stack name. A
+//! controller tags its resources with the stack name, which is the object's `NAMESPACE/NAME` or the
+//! name of its Ingress group.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -31,6 +31,7 @@ struct Claimant {
     stack: String,
     /// The object's UID, without hyphens.
     uid: String,
+    /// The prefix of the names that AWS's controllers give to the object's resources.
     name_prefix: String,
     has_address: bool,
 }
@@ -113,12 +114,14 @@ impl ClusterClaims {
     }
 
     /// Whether the resource belongs to an existing object, and so is not an orphan.
+    /// That is so in three cases:
     ///
-    /// A resource belongs to an object if the object's status has the resource's address. It also
-    /// belongs to an object that it may have been created for, in two cases. Either the controller
-    /// deletes the resource itself once it is unused, or the object has no address. An object has
-    /// no address while its load balancer is being created, and some Services never get one.
-    fn account_for(&self, tagged: &ClusterResource) -> bool {
+    /// - An object's status has the resource's address.
+    /// - The resource may have been created for an existing object, and the controller itself
+    ///   deletes the resource once it is unused.
+    /// - The resource may have been created for an object that has no address. An object has none
+    ///   while its load balancer is being created, and some Services never get one.
+    fn is_claimed(&self, tagged: &ClusterResource) -> bool {
         (tagged.address.as_ref())
             .is_some_and(|it| self.addresses.contains(&it.to_ascii_lowercase()))
             || (self.claimants(tagged))
@@ -138,14 +141,14 @@ impl ClusterClaims {
         let in_view = tagged
             .iter()
             .filter(|it| namespace.is_none_or(|only| Some(only) == namespace_of(it)));
-        for orphan in in_view.filter(|it| !self.account_for(it)) {
+        for orphan in in_view.filter(|it| !self.is_claimed(it)) {
             let age = orphan
                 .created
                 .map(|at| Duration::try_from(now.duration_since(at)).unwrap_or_default());
             match age {
                 Some(age) if age < min_age => orphans.too_young += 1,
-                // The controller may be about to attach the resource, for example after a port was
-                // added to a Service.
+                // The resource may be new, and its object exists. The controller may be about to
+                // attach it, for example after a port was added to a Service.
                 None if !min_age.is_zero() && self.claimants(orphan).next().is_some() => {
                     orphans.of_unknown_age += 1
                 }
@@ -162,6 +165,7 @@ impl ClusterClaims {
         let Origin {
             kind, stack, uid, ..
         } = &orphan.origin;
+        // The orphan is a load balancer, and the object with the UID in its name still exists.
         let is_left_behind =
             orphan.address.is_some() && uid.is_some() && self.claimants(orphan).next().is_some();
         let has_stack =
@@ -233,7 +237,7 @@ mod tests {
     }
 
     #[test]
-    fn an_unused_group_is_named_at_any_age_once_its_object_is_gone() {
+    fn a_security_group_of_unknown_age_is_an_orphan_only_once_its_object_is_gone() {
         let services = [service("built", Some("lb")), service("building", None)];
         let claims = ClusterClaims::new(&services, &Catalog::default());
         let nothing = Origin {

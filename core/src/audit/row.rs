@@ -57,7 +57,7 @@ impl ComplianceResult {
 #[serde(rename_all = "camelCase")]
 pub struct Row {
     pub namespace: String,
-    /// The name of the Service, or `None` if the load balancer does not belong to a Service.
+    /// The name of the Service, or `None` if the row is not about a Service.
     pub service: Option<String>,
     pub ingress_controller: Option<String>,
     pub address: Option<String>,
@@ -77,6 +77,7 @@ pub struct Row {
     /// The load balancer's tags, or `None` if they were not read.
     pub tags: Option<StringMap>,
     pub notes: Vec<String>,
+    /// The object's kind, or `Orphan`, or `Cluster`.
     pub kind: String,
     pub name: String,
     /// The scope that the object declares, or `None` if that is not certain.
@@ -153,9 +154,10 @@ pub(super) fn failed_reasons<'a>(findings: impl Iterator<Item = &'a Finding>) ->
     reasons
 }
 
-/// Returns the scope to show for a load balancer. If lbsteward could read the load balancer but has
-/// not done so, the scope is never shown as internal. The annotation that declares it internal may
-/// have had no effect.
+/// Returns the scope to show for a load balancer, or `None` if it is unknown.
+///
+/// On a cloud that lbsteward reads, a load balancer is not shown as internal until it has been
+/// read, because the annotation that declares it internal may have had no effect.
 fn scope_of(facts: &ScopeFacts) -> Option<Scope> {
     let is_unread = matches!(facts.read, ScopeReading::Unread(_));
     (facts.best_scope().0).filter(|it| *it == Scope::External || !is_unread)
@@ -176,15 +178,16 @@ impl Row {
         self.kind == CLUSTER
     }
 
-    /// Sets `listeners` from the facts about each load balancer, and from the row's findings.
+    /// Sets `listeners` and the two `unknown_listeners` fields from the facts about each load
+    /// balancer. The row's findings must be set first.
     pub(super) fn with_listeners<'a>(
         mut self,
         balancers: impl Iterator<Item = &'a ScopeFacts>,
     ) -> Self {
-        let (mut all, mut doubted) = (Vec::new(), Vec::new());
+        let (mut all, mut scopes_in_doubt) = (Vec::new(), Vec::new());
         for facts in balancers {
             let access = facts.access.current();
-            doubted.extend(access.doubt.is_some().then(|| scope_of(facts)));
+            scopes_in_doubt.extend(access.doubt.is_some().then(|| scope_of(facts)));
             self.unknown_listeners = self
                 .unknown_listeners
                 .or(access.doubt.as_deref().map(str::to_owned));
@@ -197,12 +200,14 @@ impl Row {
         }
         let widest_first = [Some(Scope::External), None, Some(Scope::Internal)];
         self.unknown_listeners_scope = (widest_first.into_iter())
-            .find(|it| doubted.contains(it))
+            .find(|it| scopes_in_doubt.contains(it))
             .flatten();
         self.listeners = (!all.is_empty() || self.unknown_listeners.is_none()).then_some(all);
         self
     }
 
+    /// Returns the listener with the result of the findings that concern it. An ExposurePolicy's
+    /// finding that names no port concerns every listener, unless it is about a required setting.
     fn listener(&self, facts: &ScopeFacts, listener: ListenerStatus) -> RowListener {
         let is_about_it = |it: &&Finding| {
             let is_of_exposure = it
@@ -220,6 +225,7 @@ impl Row {
             .iter()
             .filter(|it| it.exception.is_some())
             .min_by_key(|it| it.ports.is_empty());
+        // The exception is shown only if the listener has no violation other than weak TLS.
         let is_forbidden = findings
             .iter()
             .any(|it| it.fails() && it.reason != Reason::WeakTLS);

@@ -164,16 +164,18 @@ impl Snapshot {
     /// Returns the state from which writes are planned for an IngressController. It is the state
     /// that the operator would gather.
     pub fn observe(&self, controller: &IngressController, readings: &Readings) -> ObservedState {
+        // Gather the IngressController's own Services. Also include the Service with the name that
+        // it refers to or would create, if that Service is not its own.
         let home = naming::home(controller).unwrap_or_default();
         let named = controller.spec.named_service();
         let named = (
             home,
             named.map_or_else(|| first_service_name(controller), str::to_owned),
         );
-        let under = |name: &Key| self.services_by_name.get(name).into_iter().flatten();
+        let indexed = |name: &Key| self.services_by_name.get(name).into_iter().flatten();
         let is_own = |it: &&Arc<Service>| ownership::is_owned_by(it, controller);
-        let foreign = under(&named).filter(|it| key(&***it) == named && !is_own(it));
-        let services = under(&key(controller))
+        let foreign = indexed(&named).filter(|it| key(&***it) == named && !is_own(it));
+        let services = indexed(&key(controller))
             .filter(is_own)
             .chain(foreign)
             .cloned()
@@ -219,7 +221,8 @@ impl Snapshot {
     }
 
     /// Returns the request to find one frontend's load balancer. The request also asks for settings
-    /// such as access logs, if any ExposurePolicy requires one.
+    /// such as access logs, if any ExposurePolicy requires one. Returns `None` if the load balancer
+    /// does not exist yet, or if lbsteward does not read it from the cloud.
     pub fn lookup(&self, frontend: &Frontend) -> Option<Lookup> {
         let mut policies = self.cluster.policies.exposure.iter();
         Some(Lookup {
@@ -251,7 +254,8 @@ impl ClusterView for Snapshot {
         self.index.get(key).cloned().unwrap_or_default()
     }
 
-    /// A snapshot does not contain OpenShift's own objects, so they are treated as absent.
+    /// A snapshot does not contain OpenShift's own objects. On OpenShift, and for a router shard,
+    /// they are treated as absent. Otherwise the cluster is assumed not to serve their kinds.
     fn openshift(&self, controller: &IngressController) -> (OpenShiftObject, OpenShiftConfig) {
         let is_served = self.openshift.is_some() || naming::is_shard(controller);
         let object = if is_served {

@@ -22,8 +22,8 @@ pub enum TagSyncEffect {
     Kept,
     /// Someone set the tag by hand, and the controller removes it.
     Stripped,
-    /// The tag may be one of the controller's default tags. Every resource that would get a default
-    /// tag has this tag, but lbsteward cannot confirm that the controller set it.
+    /// The controller removes the tag unless it is one of the controller's default tags. The tag is
+    /// where a default tag would be, but lbsteward cannot confirm that the controller set it.
     Uncertain,
 }
 
@@ -68,8 +68,8 @@ pub(super) fn unlisted<'a>(
     found
 }
 
-/// Returns the tags that the controller is asked to set by all Ingresses that share this object's
-/// load balancer, and by their class.
+/// Returns the tags that are requested for this object's load balancer, by any of the Ingresses
+/// that share it or by their class.
 pub(super) fn listed_by_stack(frontend: &Frontend, platform: PlatformSetup) -> StringMap {
     let tags = |it: &Frontend| requested(it, platform).into_iter().chain(it.fixed_tags());
     frontend.members().iter().flat_map(tags).collect()
