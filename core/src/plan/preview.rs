@@ -29,13 +29,13 @@ pub fn add(
     if auditing.is_empty() {
         return;
     }
-    let unknown = |why: &str| {
+    let unknown_for_each_policy = |why: &str| {
         let finding = |it: &&Policy| it.header.unknown(Reason::Pending, why);
         auditing.iter().map(finding).collect()
     };
     let mut keys = auditing.iter().flat_map(|it| it.keys());
     watch(&mut plan.keys_to_read, keys.clone());
-    let present = match &plan.subject.cloud.own {
+    let current_tags = match &plan.subject.cloud.own {
         _ if keys.clone().next().is_none() => StringMap::new(),
         BalancerTags::AsDeclared => plan
             .active
@@ -47,10 +47,13 @@ pub fn add(
         {
             tags.clone()
         }
-        _ => return plan.previewed = unknown("its load balancer has not been read"),
+        _ => {
+            return plan.previewed = unknown_for_each_policy("its load balancer has not been read");
+        }
     };
     let mut observed = observed.clone();
-    // A preview writes nothing, so the tags from the last periodic read are fresh enough.
+    // Treat the tags from the last sweep as if they had just been read. A preview writes nothing,
+    // so they are fresh enough.
     observed
         .syncs
         .values_mut()
@@ -59,7 +62,7 @@ pub fn add(
     let cluster = cluster.with_policies(cluster.policies.enforcing());
     let enforced = replan(&cluster, &observed);
     if enforced.subject.declared.is_none() && !enforced.admitted.is_true() {
-        return plan.previewed = unknown(&format!(
+        return plan.previewed = unknown_for_each_policy(&format!(
             "it would not be admitted: {}",
             enforced.admitted.message
         ));
@@ -70,12 +73,13 @@ pub fn add(
         .retain(|found| auditing.iter().any(|it| found.is_of(&it.header.id)));
     for policy in auditing {
         let sources = Source::of_policy(policy.name());
-        let changes = enforced
+        let annotation_changes = enforced
             .subject
             .declared
             .iter()
             .flat_map(|it| &it.by_policy.changes);
-        for change in changes.filter(|it| it.source.as_ref().is_some_and(|it| sources.contains(it)))
+        for change in annotation_changes
+            .filter(|it| it.source.as_ref().is_some_and(|it| sources.contains(it)))
         {
             let (slot, to) = (&change.slot, change.to.as_deref().unwrap_or_default());
             let message = match &change.from {
@@ -88,7 +92,7 @@ pub fn add(
         let tags = enforced.ledger.tags.iter();
         for (key, tag) in tags.filter(|(_, tag)| sources.contains(&tag.source)) {
             let (key, value) = (key.as_ref(), tag.value.as_ref());
-            let message = match present.get(key) {
+            let message = match current_tags.get(key) {
                 Some(old) if old == value => continue,
                 Some(old) => format!("would change tag {key:?} from {old:?} to {value:?}"),
                 None => format!("would add tag {key:?} with the value {value:?}"),

@@ -10,9 +10,9 @@ use crate::{frontend::service, tags::annotation};
 /// Whether the quota has room for the rejected Service once the Services in `deleted` are gone.
 ///
 /// `refusal` is the API server's message, in the form
-/// `exceeded quota: Q, requested: R=N, used: R=N, limited: R=N`. The API server checks quotas last,
-/// so this message means that nothing else is wrong with the Service. In the message, Q is the
-/// quota's name, R a resource and N a count.
+/// `exceeded quota: Q, requested: R=N, used: R=N, limited: R=N`. Q is the quota's name, R is a
+/// resource and N is a count. The API server checks quotas last, so this message means that nothing
+/// else is wrong with the Service. For any other message, the result is false.
 pub fn has_room_without(refusal: &str, deleted: &[Arc<Service>]) -> bool {
     let figures = || {
         let (_, rest) = refusal
@@ -21,6 +21,7 @@ pub fn has_room_without(refusal: &str, deleted: &[Arc<Service>]) -> bool {
             .split_once(", requested: ")?;
         let (requested, rest) = rest.split_once(", used: ")?;
         let (used, limited) = rest.split_once(", limited: ")?;
+        // Each part is a list of `key=value` pairs, so the parser for tags annotations can read it.
         Some([requested, used, limited].map(annotation::parse))
     };
     let Some([requested, used, limited]) = figures() else {
@@ -49,7 +50,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_the_deletion_frees_makes_room() {
+    fn quota_has_room_only_if_the_deleted_services_free_enough() {
         let old = json!({"spec": {"ports": [{"port": 80}, {"port": 443}]}});
         let old = [Arc::new(serde_json::from_value(old).unwrap())];
         let refusal = |resource: &str, requested: u32, used: u32, limited: u32| {

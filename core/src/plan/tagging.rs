@@ -19,9 +19,9 @@ use crate::{
 /// Returns the tags from each source other than policies: OpenShift's Infrastructure, the tags
 /// annotation in the spec, and `spec.tags`. Removes the tags annotation from `template`.
 ///
-/// `denied` lists the annotations that a policy denies. `previous` holds the tags that lbsteward
-/// set last. They are reused if the tags annotation is denied, or if the Infrastructure was not
-/// read.
+/// `denied` lists the annotations that a policy denies, and only their keys are used. `previous`
+/// holds the tags that lbsteward set last. If the tags annotation is denied, or if the
+/// Infrastructure was not read, that source keeps its tags from `previous`.
 pub fn layers(
     template: &mut Service,
     spec_tags: &StringMap,
@@ -62,8 +62,9 @@ pub fn layers(
     ])
 }
 
-/// Returns every tag that an object asks for: the entries of its tags annotation, whoever wrote
-/// them, and the tags in its ledger.
+/// Returns every tag that an object asks for. In rising precedence, these are the default tags of a
+/// Gateway's class, all entries of the tags annotation, and the tags in the ledger. A ledger tag is
+/// left out if lbsteward withholds it because it conflicts within an Ingress group.
 pub fn requested(frontend: &Frontend, platform: PlatformSetup) -> StringMap {
     let (annotations, tagging) = (
         frontend.annotations(),
@@ -112,6 +113,7 @@ pub fn check(
             warnings.push(refusal);
         }
     }
+    // Without the cloud's API, the annotation is the only way for a tag to reach the load balancer.
     let is_carried =
         |(key, tag): &(&TagKey, &SourcedValue)| tagging.carries(key.as_ref(), tag.value.as_ref());
     if let Some((key, tag)) = wanted
@@ -133,7 +135,7 @@ pub fn check(
         return Ok(warnings);
     }
     let retained = wanted.iter().filter(|(_, tag)| tag.retained);
-    let of_retained = match quoted(retained.map(|(key, _)| key)) {
+    let retained_advice = match quoted(retained.map(|(key, _)| key)) {
         keys if keys.is_empty() => keys,
         keys => format!(", or list the retained tags {keys} in annotation {DROP_RETAINED}"),
     };
@@ -142,7 +144,7 @@ pub fn check(
         Reason::TooManyTags,
         format!(
             "spec.tags and the other sources come to {} tags, but only {room} fit: a load balancer \
-             holds {max_tags}, and other writers need {} of them; drop some{of_retained}",
+             holds {max_tags}, and other writers need {} of them; drop some{retained_advice}",
             wanted.len(),
             others + provider
         ),
@@ -167,8 +169,11 @@ pub fn write(
 }
 
 /// Records in the ledger which keys must be removed from the cloud. These are the keys in
-/// `previous` that lbsteward no longer sets. A key is not removed if it is in `theirs`, the entries
-/// that another writer has put in the tags annotation.
+/// `previous` and in `ledger.spared` that lbsteward no longer sets.
+///
+/// A key is not removed if it is in `theirs`, the entries that another writer has put in the tags
+/// annotation. It is also not removed if it starts with `red-hat-`, or if lbsteward has no access
+/// to the cloud's API.
 pub fn note_removals(
     ledger: &mut Ledger,
     tagging: &Tagging,
@@ -218,9 +223,9 @@ pub fn heed_provisioning_error(
 
 /// Returns the tags to keep while the IngressController's spec is not admitted.
 ///
-/// They come from the ledger, which anyone with write access to the Service can edit. So a tag that
-/// a policy enforces is checked against the policy and the IngressController's status, which take
-/// precedence.
+/// They come from the ledger, which anyone with write access to the Service can edit. So the ledger
+/// is not trusted for a tag that the IngressController's status lists as enforced, and that a
+/// policy still sets. Unless the ledger has the policy's current value, the status value is used.
 pub fn last_admitted(input: PlanInput, ledger: &Ledger) -> ResolvedTags {
     let mut tags = ledger.tags.clone();
     let current = input.selection.merge(Vec::new(), &ResolvedTags::new());

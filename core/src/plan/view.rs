@@ -16,8 +16,8 @@ use crate::{
 };
 
 /// Returns the keys under which a view indexes an IngressController. One key is `NAMESPACE/NAME` of
-/// its `existingService`. The others identify the things it asks for that only one load balancer
-/// can have, such as a node port.
+/// its `existingService`, unless the IngressController is being deleted. Each other key is for a
+/// resource that it asks for and that only one load balancer can have, such as a node port.
 pub fn index_keys(controller: &IngressController) -> Vec<String> {
     let namespace = controller.namespace().unwrap_or_default();
     let named = controller
@@ -44,15 +44,16 @@ pub trait ClusterView {
         self.indexed(&format!("{namespace}/{service}"))
     }
 
-    /// Returns placeholders for OpenShift's objects and settings. The operator later replaces them
+    /// Returns the state to assume for both OpenShift's IngressController and its DNSRecord, and
+    /// OpenShift's settings. By default these are placeholders, which the operator later replaces
     /// with the real ones.
     fn openshift(&self, _: &IngressController) -> (OpenShiftObject, OpenShiftConfig) {
         Default::default()
     }
 
     /// Collects the inputs for planning an IngressController. `services` holds the Services that it
-    /// owns, the Service that its spec refers to, and any other Service with a name that it would
-    /// use.
+    /// owns and the Service that its spec refers to. It also holds any other Service whose name the
+    /// IngressController would use for a Service of its own.
     fn observe_controller(
         &self,
         controller: &IngressController,

@@ -37,8 +37,8 @@ pub enum Write {
     Service(Step<Service>),
     Ingress(Step<DynamicObject>),
     /// A write to a Gateway's LoadBalancerConfiguration, which lbsteward edits instead of the
-    /// Gateway itself. The second field is the Gateway's metadata as lbsteward sees it after the
-    /// write.
+    /// Gateway itself. The second field is the in-memory Gateway's metadata after the write. In
+    /// memory, the Gateway carries the configuration's tags and ledger as annotations.
     Configuration(Step<DynamicObject>, Box<ObjectMeta>),
     /// A write to an object of one of OpenShift's kinds.
     OpenShiftObject(ApiResource, Step<DynamicObject>),
@@ -75,7 +75,8 @@ impl<K> Step<K> {
 }
 
 impl Write {
-    /// Returns the update that gives `live` this metadata, or `None` if nothing would change.
+    /// Returns the update that gives `live` this metadata, or `None` if nothing would change. For a
+    /// Gateway with its own LoadBalancerConfiguration, the update goes to that configuration.
     pub fn of_metadata(live: &Frontend, metadata: &ObjectMeta) -> Option<Self> {
         fn step<K: Resource + Clone + PartialEq>(
             live: &Arc<K>,
@@ -102,7 +103,7 @@ impl Write {
     }
 
     /// Returns the updates that detach a Gateway from the LoadBalancerConfigurations that it no
-    /// longer uses. `metadata` is the Gateway's metadata as lbsteward sees it after these updates.
+    /// longer uses. `metadata` is the in-memory Gateway's metadata after these updates.
     pub fn of_former_configurations(live: &Frontend, metadata: &ObjectMeta) -> Vec<Self> {
         let former = live.configuration().into_iter().flat_map(|it| &it.former);
         let steps =
@@ -123,7 +124,8 @@ impl Write {
         }
     }
 
-    /// Returns the metadata that a Service, an Ingress or a Gateway has after the write.
+    /// Returns the object's metadata after the write. For a write to a LoadBalancerConfiguration,
+    /// this is the metadata of its Gateway.
     pub fn metadata(&self) -> &ObjectMeta {
         match self {
             Self::Service(step) => step.object().meta(),

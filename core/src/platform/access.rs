@@ -35,7 +35,8 @@ impl Profile {
     }
 
     /// Returns the Service's listeners. `ranges` and `groups` are the sources that the platform's
-    /// own annotations allow in addition to the Service's source ranges.
+    /// own annotations allow in addition to the Service's source ranges. A group is a named set of
+    /// addresses, such as an Azure service tag.
     pub(super) fn access_with(
         &self,
         service: &Service,

@@ -52,13 +52,13 @@ pub const PROFILE: Profile = Profile {
             .flat_map(|it| &it.load_balancer_source_ranges);
         let has_field = fields.any(|it| !it.is_empty());
         let keys = [ALLOWED_RANGES, SOURCE_RANGES].into_iter();
-        let beside = keys.filter(|key| has_field && annotation(service, key).is_some());
+        let conflicting = keys.filter(|key| has_field && annotation(service, key).is_some());
         let problem = |key| {
             format!(
                 "Azure's controller refuses allowedSourceRanges together with annotation {key}, and then applies no change; keep one of them"
             )
         };
-        beside.map(problem).collect()
+        conflicting.map(problem).collect()
     },
     addresses: &[
         "service.beta.kubernetes.io/azure-load-balancer-ipv4",
@@ -98,8 +98,8 @@ const TAGGING: Tagging = Tagging {
     externally_managed_key: |_| None,
 };
 
-/// Returns why a tag cannot be used on Azure. Keys are compared in lower case, because Azure
-/// ignores their case.
+/// Returns why a tag cannot be used on Azure, or `None` if it can. Keys are compared in lower case,
+/// because Azure ignores their case.
 fn refuses(key: &str, _value: &str) -> Option<&'static str> {
     const OWNERSHIP_KEYS: [&str; 3] = [
         "service",

@@ -30,6 +30,7 @@ pub const PROFILE: Profile = Profile {
         external: "false",
         read: |value| internal_if(value == "true"),
     }],
+    // A shared load balancer may be public, whatever this Service's annotation says.
     certain_scope: |profile, service| {
         profile
             .agreed_scope(service)

@@ -51,19 +51,19 @@ pub struct Profile {
     pub overrides_scope: fn(&Service) -> Option<&'static str>,
     /// True if changing the scope requires a new load balancer.
     pub is_scope_immutable: bool,
-    /// The platform's other properties that cannot be changed after creation.
+    /// The properties that cannot be changed after creation, other than the scope and [`CLASS`].
     pub immutable: &'static [ImmutableProperty],
     /// Annotations that list resources, such as Elastic IPs, which only one load balancer can use
     /// at a time.
     pub exclusive: &'static [&'static str],
-    /// Annotations that list addresses which several Services can share, if they use different
-    /// ports.
+    /// Annotations that name an address or a load balancer. Several Services can share it if they
+    /// use different ports.
     pub addresses: &'static [&'static str],
     /// Annotations that restrict who can connect. Removing one would allow more clients.
     pub(super) restrictions: &'static [&'static str],
     /// Annotations that allow additional clients. An annotation can be in both this list and
-    /// `restrictions`. Such an annotation allows more clients if the Service has source ranges, and
-    /// is the only allow-list if the Service has none.
+    /// `restrictions`. If the Service has source ranges, such an annotation adds clients to them.
+    /// If the Service has none, the annotation is its only allow-list, and so restricts clients.
     pub(super) allowances: &'static [&'static str],
     /// Returns true if a dual-stack load balancer accepts all clients of an IP family for which the
     /// Service lists no source range.
@@ -93,7 +93,7 @@ pub struct Profile {
     /// The default way in which tags reach a Service's load balancer, or `None` if lbsteward cannot
     /// tag it. Use [`Profile::tagging_of`], which takes the Service's controller into account.
     pub tagging: Option<Tagging>,
-    /// Returns a replacement for `tagging`, if the Service's controller handles tags differently.
+    /// Returns the rules to use instead of `tagging`, if the Service's controller has its own.
     pub(super) tagging_by_controller: fn(&Service) -> Option<Tagging>,
     /// How tags reach the AWS load balancer of an Ingress or a Gateway.
     pub(super) direct_tagging: Option<Tagging>,
@@ -167,6 +167,7 @@ impl Profile {
         self.tagging_of(frontend).is_some_and(|it| it.has_api)
     }
 
+    /// Works like [`Self::tagging_of`], for a Service.
     pub fn service_tagging(&self, service: &Service) -> Option<Tagging> {
         (self.tagging_by_controller)(service).or(self.tagging)
     }
@@ -259,6 +260,7 @@ pub const ADDRESS: ImmutableProperty = ImmutableProperty {
     annotations: &[],
 };
 
+/// Returns the text that the ledger stores for an optional property.
 pub fn or_none(value: Option<&str>) -> String {
     value.unwrap_or("none").to_owned()
 }

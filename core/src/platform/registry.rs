@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{aws, azure, gcp, ibm, openstack, plain, profile::Profile};
 use crate::api::Infrastructure;
 
-/// The platform that a cluster runs on. `None` covers bare metal and every platform that is not
-/// listed.
+/// The platform that a cluster runs on. The variant `None` covers bare metal and every platform
+/// that is not listed.
 #[derive(
     Debug,
     Clone,
@@ -102,7 +102,7 @@ impl Platform {
     }
 
     /// Returns the platform that OpenShift's Infrastructure reports. Returns `None` if its type is
-    /// absent or identifies no known platform, as with `External`.
+    /// absent or identifies no known platform, as with OpenShift's platform type `External`.
     pub fn of_infrastructure(infrastructure: &Infrastructure) -> Option<Self> {
         let name = infrastructure.status.platform_status.kind.as_deref()?;
         Self::find(|profile| profile.openshift_names.contains(&name))
@@ -127,7 +127,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_provider_id_names_its_platform() {
+    fn the_platform_is_detected_from_a_provider_id() {
         for (provider_id, expected) in [
             ("aws:///us-east-1a/i-0abc", Some(Platform::Aws)),
             ("azure:///subscriptions/s/vm", Some(Platform::Azure)),

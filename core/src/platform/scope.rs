@@ -28,7 +28,7 @@ impl Profile {
     }
 
     /// Returns the scope that the Service's annotations request, even if its controller ignores
-    /// them.
+    /// them. The first scope annotation that is present decides. With none, the scope is public.
     pub fn annotated_scope(&self, service: &Service) -> Scope {
         let mut candidates = self.scope_annotations.iter();
         candidates
@@ -57,8 +57,10 @@ impl Profile {
     }
 
     /// Returns the scope that the Service's class sets, or else the scope on which all its scope
-    /// annotations agree. Returns `None` if they disagree. It also returns `None` for an unknown
-    /// class, whose controller may ignore the annotations.
+    /// annotations agree. With no such annotation, the scope is public.
+    ///
+    /// Returns `None` if the annotations disagree, or if the platform has no scope annotation. It
+    /// also returns `None` for an unknown class, whose controller may ignore the annotations.
     pub(super) fn agreed_scope(&self, service: &Service) -> Option<Scope> {
         if !self.has_scope() {
             return None;
@@ -79,6 +81,7 @@ impl Profile {
     /// Returns advice, for a message, on how to make sure that the Service's load balancer is
     /// internal.
     pub fn advice_for_internal(&self, service: &Service) -> String {
+        // Test on a copy whether setting every scope annotation would be enough.
         let mut annotated = service.clone();
         let candidates = self.scope_annotations.iter();
         annotated.annotations_mut().extend(
@@ -159,28 +162,29 @@ impl Profile {
     /// Returns who can connect, as far as that can be determined from the Service alone.
     pub fn exposure(&self, service: &Service) -> Exposure {
         let ranges = source_ranges(service);
+        // Both sides are true if there are no ranges, and false if there are both families.
         let has_one_family =
             ranges.iter().all(|it| it.contains(':')) != ranges.iter().all(|it| !it.contains(':'));
         let is_half_open =
             has_one_family && is_dual_stack(service) && (self.opens_unlisted_family)(service);
-        let by_family = "a dual-stack ipFamilyPolicy if the ranges cover only one IP family, as the other is then open to everyone";
+        let half_open_phrase = "a dual-stack ipFamilyPolicy if the ranges cover only one IP family, as the other is then open to everyone";
         let annotations = |wanted: &dyn Fn(&str) -> bool| -> StringMap {
             let all = service.annotations().iter();
             all.filter(|(key, _)| wanted(key))
                 .map(|(key, value)| (key.clone(), value.clone()))
                 .collect()
         };
-        // A range that lbsteward cannot parse may still block some clients, so the annotation then
-        // counts as a restriction.
-        let is_opaque = ranges.iter().any(|it| it.parse::<ipnet::IpNet>().is_err());
+        // A range that lbsteward cannot parse may still block some clients, so the source-ranges
+        // annotation then counts as a restriction.
+        let has_unparsable_range = ranges.iter().any(|it| it.parse::<ipnet::IpNet>().is_err());
         Exposure {
             scope: self.scope(service),
             scope_basis: Evidence::Declared,
             source_ranges: ranges.iter().flat_map(|range| range.parse()).collect(),
             ranges_voided_by: (self.voids_source_ranges)(service)
-                .or(is_half_open.then_some(by_family)),
+                .or(is_half_open.then_some(half_open_phrase)),
             restrictions: annotations(&|key| {
-                self.restricts(key) || (is_opaque && key == SOURCE_RANGES)
+                self.restricts(key) || (has_unparsable_range && key == SOURCE_RANGES)
             }),
             allowances: annotations(&|key| self.allowances.contains(&key)),
         }

@@ -17,13 +17,16 @@ const ALB_SCHEME: &str = "alb.ingress.kubernetes.io/scheme";
 
 /// Looks for an annotation that seems meant to make the load balancer internal, but does not do so
 /// on this platform. Returns an error message about the first such annotation.
+///
+/// The result is meaningful only if the Service is public by default, because nothing states its
+/// scope. A correct annotation for an internal load balancer would be reported too.
 pub fn near_miss(profile: &Profile, service: &Service) -> Option<String> {
     let mut annotations = service.annotations().iter();
     let (key, value) = annotations.find(|(key, value)| is_near_miss(profile, key, value))?;
-    let right = profile
+    let correct = profile
         .scope_annotation(key)
         .or(profile.scope_annotations.first());
-    let advice = match right {
+    let advice = match correct {
         Some(candidate) => format!("write {}: {:?}", candidate.key, candidate.internal),
         None => "use your load balancer's own annotation".to_owned(),
     };
@@ -38,8 +41,8 @@ fn is_near_miss(profile: &Profile, key: &str, value: &str) -> bool {
         return means_internal(value) || (candidate.is_typo(value) && !value.is_empty());
     }
     // On a platform with no known scope annotation, a key such as `load-balancer-type` may be the
-    // correct one for the cluster's load balancer add-on. There, such an ending alone is not
-    // reported.
+    // correct one for the cluster's load balancer add-on. So a key is reported for its
+    // ending alone only on the other platforms.
     let sounds_like_scope = profile.has_scope()
         && key.contains("load-balancer")
         && ["-type", "-scheme", "-scope"]

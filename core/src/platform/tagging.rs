@@ -71,8 +71,8 @@ impl Tagging {
         self.spacing.parse(text.map_or("", String::as_str))
     }
 
-    /// Sets `entries` in the tags annotation, and removes all other keys in `owned` from it. Does
-    /// nothing if the annotation is unsafe to write.
+    /// Sets `entries` in the tags annotation, and removes each key that is in `owned` but not in
+    /// `entries`. Does nothing if the annotation is unsafe to write.
     pub fn rewrite<K: AsRef<str>>(
         &self,
         annotations: &mut StringMap,

@@ -48,8 +48,8 @@ const DISRUPTIVE_KEY_SUBSTRINGS: [&str; 29] = [
     "kube-vip.io/",
 ];
 
-/// Checks that a policy may set this annotation. The error is worded to follow the key in a
-/// message, as in `"KEY" holds tags`.
+/// Checks that a policy may set or require this annotation. The error is worded to follow the key
+/// in a message, as in `"KEY" holds tags`.
 pub fn check_key(key: &str) -> Result<(), &'static str> {
     if key.to_ascii_lowercase().starts_with("lbsteward.io/") {
         Err("is one of lbsteward's own annotations")
@@ -61,7 +61,7 @@ pub fn check_key(key: &str) -> Result<(), &'static str> {
 }
 
 /// Checks that a policy may set the annotation to this value. Fails if a controller cannot parse
-/// the value, or would not interpret it as intended.
+/// the value, or would not interpret it as intended. Always fails for `CLASS_AND_GROUP_KEYS`.
 pub fn check_value(key: &str, value: &str) -> Result<(), String> {
     let mut candidates = Platform::VARIANTS
         .iter()
@@ -87,7 +87,7 @@ pub fn interrupts_traffic(key: &str) -> bool {
     DISRUPTIVE_KEY_SUBSTRINGS.iter().any(|it| key.contains(it))
 }
 
-/// Returns true if this value of the annotation makes an ALB reject some requests, through
+/// Returns true if an ALB may reject some requests with this value of the annotation, through
 /// authentication or a web ACL. `value` is `None` if the annotation is absent.
 pub fn guards(key: &str, value: Option<&str>) -> bool {
     match key
@@ -97,7 +97,7 @@ pub fn guards(key: &str, value: Option<&str>) -> bool {
         "auth-type" | "jwt-validation" => value.is_some_and(|it| it != "none"),
         "auth-on-unauthenticated-request" => value != Some("allow"),
         "mutual-authentication" => value.is_some_and(|it| it.contains("\"verify\"")),
-        // Without the annotation, the controller leaves the web ACL as it is.
+        // Only "none" detaches a web ACL. Without the annotation, the controller keeps it.
         "wafv2-acl-arn" | "wafv2-acl-name" | "waf-acl-id" | "web-acl-id" => value != Some("none"),
         _ => false,
     }

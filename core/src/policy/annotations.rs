@@ -1,5 +1,5 @@
 //! Parses `spec.annotations` of a TagPolicy. An invalid entry is left out, and the first error is
-//! recorded in the policy's header, from where it reaches the policy's status. The valid entries
+//! recorded in the [`PolicyHeader`], to be reported in the policy's status. The valid entries
 //! still apply.
 
 use std::collections::BTreeMap;
@@ -61,13 +61,14 @@ impl CompiledAnnotations {
 }
 
 fn valid_key(field: &str, key: &str) -> validate::ValidationResult {
-    // The prefix of an annotation key may contain capitals, unlike the prefix of a label key.
+    // This is the check for label keys. Pass the key in lower case, because the prefix of an
+    // annotation key may contain capitals.
     validate::qualified_name(field, &key.to_ascii_lowercase())?;
     check_key(key).map_err(|why| format!("{field}: {key:?} {why}"))
 }
 
-/// Validates `annotations`, and splits those that are lists of attributes into one entry for each
-/// attribute.
+/// Returns the valid entries of `annotations`. An annotation that holds a list of attributes is
+/// split into one entry for each attribute.
 fn slots(
     header: &mut PolicyHeader,
     field: &str,
@@ -78,15 +79,17 @@ fn slots(
         annotations.len(),
         schema::MAX_RULES,
     ));
-    let mut room = schema::MAX_POLICY_ANNOTATION_BYTES;
+    let mut bytes_left = schema::MAX_POLICY_ANNOTATION_BYTES;
     let mut parse = |(key, value): (&String, &String)| {
         valid_key(field, key)?;
-        room = room.checked_sub(key.len() + value.len()).ok_or_else(|| {
-            format!(
-                "{field} has more than the limit of {} bytes",
-                schema::MAX_POLICY_ANNOTATION_BYTES
-            )
-        })?;
+        bytes_left = bytes_left
+            .checked_sub(key.len() + value.len())
+            .ok_or_else(|| {
+                format!(
+                    "{field} has more than the limit of {} bytes",
+                    schema::MAX_POLICY_ANNOTATION_BYTES
+                )
+            })?;
         let slots = check_value(key, value).and_then(|()| AnnotationSlot::parse(key, value));
         slots.map_err(|why| format!("{field}: {key:?}: {why}"))
     };

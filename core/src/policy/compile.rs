@@ -1,6 +1,6 @@
 //! Parses a TagPolicy into a [`Policy`], and decides which objects the policy covers. An invalid
-//! rule is left out, and the first error is recorded in the policy's header, from where it reaches
-//! the policy's status. The valid rules still apply.
+//! rule is left out, and the first error is recorded in the [`PolicyHeader`], to be reported in the
+//! policy's status. The valid rules still apply.
 
 use kube::core::{Selector, SelectorExt};
 use wildmatch::WildMatch;
@@ -142,11 +142,12 @@ impl Policy {
         &self,
         kind: Option<FrontendKind>,
     ) -> Result<PolicyEffect, NotCoveredReason> {
+        // In `spec.kinds`, an IngressController counts as a Service.
         let listed = kind.unwrap_or(FrontendKind::Service);
         if !self.kinds.is_empty() && !self.kinds.contains(&listed) {
             return Err(NotCoveredReason::Kind(listed));
         }
-        let mut annotations = self.annotations.required.iter();
+        let mut required_annotations = self.annotations.required.iter();
         match (kind, self.services) {
             (None, _) | (Some(FrontendKind::Service), Coverage::All) => Ok(PolicyEffect::Writes),
             (Some(FrontendKind::Service), Coverage::ManagedOnly) => {
@@ -156,7 +157,7 @@ impl Policy {
                 Ok(PolicyEffect::Writes)
             }
             _ if self.required.is_empty()
-                && !annotations.any(|it| applies_to(&it.rule.key, listed)) =>
+                && !required_annotations.any(|it| applies_to(&it.rule.key, listed)) =>
             {
                 Err(NotCoveredReason::NothingRequired)
             }
@@ -197,7 +198,7 @@ impl Policy {
         namespace: &NamespaceMeta,
         previous: &ResolvedTags,
     ) -> ResolvedTags {
-        let [_, labelled, annotated, fixed] = Source::of_policy(self.name());
+        let [_, label_source, annotation_source, enforced_source] = Source::of_policy(self.name());
         let copy = |keys: &[(TagKey, String)], from: &StringMap, source: Source| {
             let last = tags::given_by(previous, &source);
             let value = |key: &TagKey, name| {
@@ -210,9 +211,13 @@ impl Policy {
             (source, copied.collect())
         };
         tags::merge(vec![
-            copy(&self.from_labels, &namespace.labels, labelled),
-            copy(&self.from_annotations, &namespace.annotations, annotated),
-            (fixed, self.enforced.clone()),
+            copy(&self.from_labels, &namespace.labels, label_source),
+            copy(
+                &self.from_annotations,
+                &namespace.annotations,
+                annotation_source,
+            ),
+            (enforced_source, self.enforced.clone()),
         ])
     }
 

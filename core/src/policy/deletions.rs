@@ -1,6 +1,6 @@
 //! Tracks deleted TagPolicies, to decide whether their tags are removed or retained. Tags are
-//! removed only if the policy had `deletionPolicy: Delete`, and did not disappear because its CRD
-//! was deleted.
+//! removed only if the policy had `deletionPolicy: Delete`. Even then, they are retained if the
+//! policy was deleted along with its CRD.
 
 use std::collections::BTreeMap;
 
@@ -13,9 +13,9 @@ use crate::{api::TagPolicy, tags::PolicyLink};
 /// policy are retained.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Deletions {
-    /// When the TagPolicy CRD was created. The caller must read this time after a policy has
-    /// disappeared, because the CRD may have been deleted in the meantime. The field is `None` if
-    /// the CRD is being deleted or could not be read.
+    /// When the TagPolicy CRD was created. The caller must read this time after it sees that a
+    /// policy is gone, because an earlier read would miss that the CRD was deleted with the policy.
+    /// The field is `None` if the CRD is being deleted or could not be read.
     pub crd_created: Option<Timestamp>,
     /// The last state of each policy whose deletion was observed, by policy id. Each tag also
     /// stores a [`PolicyLink`] to its policy, but that copy may predate the policy's last edit.

@@ -54,16 +54,16 @@ impl StoredService {
     /// that the spec is compared with. They are not recorded as written by lbsteward, so lbsteward
     /// will not remove them.
     pub fn adopt(input: PlanInput, service: Arc<Service>) -> Result<Self, ConditionValue> {
-        let found = Ledger::for_platform(&service.metadata, input.cluster.platform)?;
+        let previous = Ledger::for_platform(&service.metadata, input.cluster.platform)?;
         let mut ledger = Ledger {
             adopted: true,
-            tags: found.tags,
-            policy_annotations: found.policy_annotations,
-            direct: found.direct,
-            removing: found.removing,
-            spared: found.spared,
-            existing: found.existing,
-            unknown: found.unknown,
+            tags: previous.tags,
+            policy_annotations: previous.policy_annotations,
+            direct: previous.direct,
+            removing: previous.removing,
+            spared: previous.spared,
+            existing: previous.existing,
+            unknown: previous.unknown,
             ..Ledger::default()
         };
         ledger.created_with = input.cluster.platform.profile().immutable_values(&service);
@@ -72,18 +72,19 @@ impl StoredService {
                 .created_with
                 .insert(platform::SCOPE.to_owned(), Scope::Internal.to_string());
         }
-        let mut whole = ledger.clone();
-        whole.managed.annotations = service
+        // Build the baseline from a temporary ledger that lists the current settings as managed.
+        let mut baseline = ledger.clone();
+        baseline.managed.annotations = service
             .annotations()
             .keys()
             .filter(|key| *key != LEDGER)
             .cloned()
             .collect();
-        whole.managed.ports = service::ports(&service).map(service::port_key).collect();
-        whole.managed.fields = [platform::ADDRESS.name, merge::SOURCE_RANGES_FIELD]
+        baseline.managed.ports = service::ports(&service).map(service::port_key).collect();
+        baseline.managed.fields = [platform::ADDRESS.name, merge::SOURCE_RANGES_FIELD]
             .map(str::to_owned)
             .into();
-        ledger.managed.applied = Some(Template::of(&owned_part(&service, &whole)));
+        ledger.managed.applied = Some(Template::of(&owned_part(&service, &baseline)));
         Ok(Self::with_ledger(input, service, ledger))
     }
 
@@ -172,13 +173,18 @@ impl StoredService {
 
 /// Returns the scope that lbsteward asked for. The ledger takes precedence over the live
 /// annotations, because a hand edit of an annotation is drift that must be repaired.
+///
+/// If the ledger has no scope, the IngressController's status may still record that this Service is
+/// internal. That record counts only if the ledger was lost, or if the platform has no scope
+/// annotation. Otherwise the annotations decide.
 fn asked_scope(input: PlanInput, service: &Service, ledger: &Ledger) -> Option<Scope> {
     let profile = input.cluster.platform.profile();
     let is_reported = input.controller.reported_service() == service.metadata.name.as_deref();
-    let has_no_trace = ledger.platform.is_none() || !profile.has_scope();
+    let may_have_lost_scope = ledger.platform.is_none() || !profile.has_scope();
     let remembered = || {
-        let was_internal =
-            is_reported && has_no_trace && LastAdmitted::of(input.controller)?.stays_internal;
+        let was_internal = is_reported
+            && may_have_lost_scope
+            && LastAdmitted::of(input.controller)?.stays_internal;
         was_internal.then_some(Scope::Internal)
     };
     let annotated = || {
@@ -190,7 +196,9 @@ fn asked_scope(input: PlanInput, service: &Service, ledger: &Ledger) -> Option<S
 }
 
 /// Returns the fields of `service` that the ledger lists as set by lbsteward, with their live
-/// values. This is for a ledger that records the names of those fields but not their values.
+/// values. This is for a ledger that records the names of those fields but not their values. The
+/// selector, the traffic policy and the IP family settings are always included, and node ports
+/// never are.
 fn owned_part(service: &Service, ledger: &Ledger) -> Service {
     let live = service.spec.clone().unwrap_or_default();
     let listed = |all: &StringMap, keys: &std::collections::BTreeSet<String>| {

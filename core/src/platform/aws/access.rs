@@ -25,13 +25,15 @@ use crate::{
     platform::access::{open_unlisted_family, passed_through},
 };
 
+/// Returns the listeners that the Service asks for, and its settings for access logs and deletion
+/// protection.
 pub fn access(service: &Service) -> Access {
     let controller = Controller::of(service);
     if controller == Controller::Other {
         return Access::unknown("lbsteward does not know the controller of its loadBalancerClass");
     }
     let sources = sources(service, controller);
-    let listener = |port| encrypt(service, port, passed_through(port, &sources));
+    let listener = |port| with_protocol_and_tls(service, port, passed_through(port, &sources));
     let mut access = alb_access::with_attributes(&attributes(annotation(service, ATTRIBUTES)));
     let logs = annotation(service, ACCESS_LOG).and_then(go_boolean) == Some(true);
     if controller == Controller::Cloud {
@@ -51,7 +53,8 @@ pub fn access(service: &Service) -> Access {
 /// Returns the sources from which the Service's listeners accept connections under `controller`.
 fn sources(service: &Service, controller: Controller) -> Sources {
     let (ranges, groups) = (source_ranges(service), items(service, SECURITY_GROUPS));
-    let (has_ipv6, added) = match controller {
+    // Each controller has its own annotation for additional sources.
+    let (has_ipv6, added_key) = match controller {
         Controller::Cloud => (
             is_cloud_controllers_nlb(service) && is_dual_stack(service),
             EXTRA_GROUPS,
@@ -61,10 +64,11 @@ fn sources(service: &Service, controller: Controller) -> Sources {
             PREFIX_LISTS,
         ),
     };
-    let added = items(service, added);
+    let added = items(service, added_key);
     let sources = Sources::declared(ranges.iter().copied(), groups.iter().chain(&added).copied());
     let has_prefix_list = controller == Controller::Lbc && !added.is_empty();
     if !groups.is_empty() {
+        // The user manages the rules of these security groups, so the controller opens nothing.
         sources
     } else if ranges.is_empty() && !has_prefix_list {
         sources.with_everyone(Origin::Listed, has_ipv6)
@@ -78,10 +82,14 @@ fn sources(service: &Service, controller: Controller) -> Sources {
 }
 
 /// Returns `listener` with the protocol and the TLS policy that the annotations set for this port.
-fn encrypt(service: &Service, port: &ServicePort, mut listener: Listener) -> Listener {
+fn with_protocol_and_tls(
+    service: &Service,
+    port: &ServicePort,
+    mut listener: Listener,
+) -> Listener {
     let text = annotation(service, TLS_PORTS).unwrap_or_default();
     // The cloud controller does not trim the items, so spaces count as part of a port's name.
-    let (chosen, has_certificate) = match Controller::of(service) {
+    let (tls_ports, has_certificate) = match Controller::of(service) {
         Controller::Cloud => (
             Vec::from_iter(text.split(',').filter(|_| !matches!(text, "" | "*"))),
             annotation(service, CERTIFICATE).is_some_and(|it| !it.is_empty()),
@@ -91,10 +99,12 @@ fn encrypt(service: &Service, port: &ServicePort, mut listener: Listener) -> Lis
             !items(service, CERTIFICATE).is_empty(),
         ),
     };
-    let is_chosen = |it: &&str| it.parse() == Ok(port.port) || port.name.as_deref() == Some(it);
-    let ends_tls = has_certificate && (chosen.is_empty() || chosen.iter().any(is_chosen));
+    let is_this_port = |it: &&str| it.parse() == Ok(port.port) || port.name.as_deref() == Some(it);
+    // If no TLS ports are listed, the certificate applies to every port.
+    let terminates_tls =
+        has_certificate && (tls_ports.is_empty() || tls_ports.iter().any(is_this_port));
     let is_classic = requested_type(service) == AwsType::Classic;
-    listener.protocol = match (ends_tls, annotation(service, BACKEND_PROTOCOL)) {
+    listener.protocol = match (terminates_tls, annotation(service, BACKEND_PROTOCOL)) {
         _ if listener.protocol != Protocol::Tcp => return listener,
         (true, Some("http" | "https")) if is_classic => Protocol::Https,
         (true, _) if is_classic => Protocol::Ssl,
@@ -102,7 +112,7 @@ fn encrypt(service: &Service, port: &ServicePort, mut listener: Listener) -> Lis
         (false, Some("http")) if is_classic => Protocol::Http,
         (false, _) => return listener,
     };
-    listener.encrypted(match ends_tls {
+    listener.encrypted(match terminates_tls {
         true => Encryption::of_aws_policy(annotation(service, TLS_POLICY)),
         false => Encryption::Plain,
     })

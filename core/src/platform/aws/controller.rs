@@ -92,7 +92,8 @@ pub fn scope(service: &Service) -> Option<Scope> {
 /// Returns the scope that the Service is certain to get, or `None` if there is any doubt.
 ///
 /// The LBC's webhook may assign a Service with no class to the LBC. Such a Service is therefore
-/// certainly internal only if both controllers would read it as internal.
+/// certainly internal only if the cloud controller reads it as internal, and no annotation would
+/// make the LBC read it as public.
 pub(super) fn certain_scope(service: &Service) -> Option<Scope> {
     let (scheme, internal) = (annotation(service, SCHEME), annotation(service, INTERNAL));
     let by_scheme = scheme.and_then(alb::scope);
@@ -151,16 +152,16 @@ pub fn cannot_build(service: &Service) -> Vec<String> {
     if controller == Controller::Other {
         return Vec::new();
     }
-    let (used, served): (BTreeSet<&str>, &[&str]) = match kind {
+    let (used, supported): (BTreeSet<&str>, &[&str]) = match kind {
         AwsType::Classic => (protocols(service), &["TCP"]),
         AwsType::Nlb => (protocols(service), &["TCP", "UDP"]),
     };
     let mut problems: Vec<String> = (used.iter())
-        .filter(|protocol| !served.contains(protocol))
+        .filter(|protocol| !supported.contains(protocol))
         .map(|protocol| {
             format!(
                 "spec.ports has protocol {protocol}, and a load balancer of type {kind} serves only {}",
-                served.join(" and ")
+                supported.join(" and ")
             )
         })
         .collect();
@@ -171,6 +172,7 @@ pub fn cannot_build(service: &Service) -> Vec<String> {
         ));
     }
     if is_cloud_controllers_nlb(service) {
+        // The cloud controller accepts only the target group attributes for the PROXY protocol.
         let mut refused = items(service, TARGET_GROUP_ATTRIBUTES);
         refused.retain(|it| !PROXY_ON.contains(it) && !PROXY_OFF.contains(it));
         refused.extend(annotation(service, EXTRA_GROUPS).and(Some(EXTRA_GROUPS)));

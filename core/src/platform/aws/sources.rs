@@ -18,19 +18,19 @@ use crate::frontend::service::{
 /// Checks for a setting that makes the Service's source ranges ineffective. Returns a phrase for a
 /// message that gives the setting and the reason.
 pub fn voids_ranges(service: &Service) -> Option<&'static str> {
-    let has_field = (service.spec.iter()).any(|it| it.load_balancer_source_ranges.is_some());
-    let lacks_group = annotation(service, WITHOUT_GROUP).and_then(go_boolean) == Some(true);
+    let has_ranges_field = (service.spec.iter()).any(|it| it.load_balancer_source_ranges.is_some());
+    let disables_group = annotation(service, WITHOUT_GROUP).and_then(go_boolean) == Some(true);
     if !items(service, SECURITY_GROUPS).is_empty() {
         Some(concat!(
             "annotation ",
             annotation!("security-groups"),
             ", as AWS's controllers leave those groups' rules to you"
         ))
-    } else if load_balancer_class(service) == Some(AUTO_MODE_CLASS) && !has_field {
+    } else if load_balancer_class(service) == Some(AUTO_MODE_CLASS) && !has_ranges_field {
         Some(
             "EKS Auto Mode, which ignores the source-ranges annotation and reads only allowedSourceRanges",
         )
-    } else if lacks_group && hides_clients(service) {
+    } else if disables_group && hides_clients(service) {
         Some(concat!(
             "annotation ",
             annotation!("disable-nlb-sg"),
@@ -51,11 +51,11 @@ fn hides_clients(service: &Service) -> bool {
     let mut attributes = items(service, TARGET_GROUP_ATTRIBUTES)
         .into_iter()
         .filter_map(|it| it.split_once('='));
-    let written = attributes.find(|(key, _)| key.trim() == "preserve_client_ip.enabled");
+    let attribute_item = attributes.find(|(key, _)| key.trim() == "preserve_client_ip.enabled");
     let has_ip_targets = Controller::of(service) == Controller::Lbc
         && (annotation(service, TYPE) == Some("nlb-ip")
             || annotation(service, TARGET_TYPE) == Some("ip"));
-    let preserves = written.and_then(|(_, value)| go_boolean(value.trim()));
+    let preserves = attribute_item.and_then(|(_, value)| go_boolean(value.trim()));
     !preserves.unwrap_or(!has_ip_targets) && protocols(service).contains("TCP")
 }
 
@@ -64,10 +64,10 @@ fn hides_clients(service: &Service) -> bool {
 pub fn problems(service: &Service) -> Vec<String> {
     let (controller, ranges) = (Controller::of(service), source_ranges(service));
     let mut problems = Vec::new();
-    let is_all_it_has = ranges.is_empty() && items(service, SECURITY_GROUPS).is_empty();
+    let has_no_other_limit = ranges.is_empty() && items(service, SECURITY_GROUPS).is_empty();
     if controller == Controller::Cloud
         && annotation(service, PREFIX_LISTS).is_some()
-        && is_all_it_has
+        && has_no_other_limit
     {
         problems.push(format!(
             "the cloud controller does not read {PREFIX_LISTS}, so everyone would get in; use allowedSourceRanges, or set loadBalancerClass to {LBC_CLASS}"
@@ -76,6 +76,7 @@ pub fn problems(service: &Service) -> Vec<String> {
     let has_ipv6 = match controller {
         Controller::Cloud => is_dual_stack(service),
         Controller::Lbc => annotation(service, ADDRESS_TYPE) == Some("dualstack"),
+        // Nothing is known about this controller, so report no problem.
         Controller::Other => true,
     };
     if let Some(range) = ranges.iter().find(|it| it.contains(':') && !has_ipv6) {

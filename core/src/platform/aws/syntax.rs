@@ -112,15 +112,15 @@ const POLICY_ONLY_FORMATS: &[(&str, Syntax)] = &[
 /// Returns a description of the expected format if the annotation's value is invalid. Returns
 /// `None` if the value is valid, or if the annotation is unknown.
 pub fn expected_instead_of(key: &str, value: &str) -> Option<&'static str> {
-    let (end, known) = match (
+    let (suffix, formats) = match (
         key.strip_prefix(annotations::PREFIX),
         key.strip_prefix(alb::PREFIX),
     ) {
         _ if key == SOURCE_RANGES => return Syntax::Networks.expected_instead_of(value),
-        (Some(end), _) => (end, SERVICE_FORMATS),
-        (_, end) => (end?, INGRESS_FORMATS),
+        (Some(suffix), _) => (suffix, SERVICE_FORMATS),
+        (_, suffix) => (suffix?, INGRESS_FORMATS),
     };
-    let exact = known.into_iter().find(|it| it.0 == end);
+    let exact = formats.into_iter().find(|it| it.0 == suffix);
     let (_, syntax) = exact.or(POLICY_ONLY_FORMATS
         .iter()
         .copied()
@@ -180,22 +180,22 @@ pub fn overrules_attribute(service: &Service, name: &str, value: &str) -> Option
 /// Returns the annotations of a Service or Ingress that the AWS Load Balancer Controller cannot
 /// parse, each with a description of the expected format.
 pub fn unparsable(frontend: &Frontend) -> Vec<(String, &'static str)> {
-    let is_followed = frontend
+    let has_alb_controller = frontend
         .direct()
         .is_some_and(|it| it.tags_place != TagsPlace::Nowhere);
-    let (prefix, known) = match frontend.service() {
+    let (prefix, formats) = match frontend.service() {
         Some(it) if Controller::of(it) == Controller::Lbc => (annotations::PREFIX, SERVICE_FORMATS),
-        None if frontend.kind() == FrontendKind::Ingress && is_followed => {
+        None if frontend.kind() == FrontendKind::Ingress && has_alb_controller => {
             (alb::PREFIX, INGRESS_FORMATS)
         }
         _ => return Vec::new(),
     };
-    let check = |(end, syntax): (&str, Syntax)| {
-        let key = format!("{prefix}{end}");
+    let check = |(suffix, syntax): (&str, Syntax)| {
+        let key = format!("{prefix}{suffix}");
         let expected = syntax.expected_instead_of(frontend.annotations().get(&key)?)?;
         Some((key, expected))
     };
-    known.into_iter().filter_map(check).collect()
+    formats.into_iter().filter_map(check).collect()
 }
 
 impl Syntax {

@@ -110,6 +110,7 @@ impl Planner<'_> {
         }));
         let others = all.iter().filter(|it| it.name() != serving.name());
         for stored in others.chain([serving]) {
+            // Stop at a Service that is still protected, so that the serving one stays the last.
             if !self.remove(stored, plan) {
                 break;
             }
@@ -126,12 +127,12 @@ impl Planner<'_> {
     /// update that turns it off instead, and returns false.
     fn remove(&self, stored: &StoredService, plan: &mut Plan) -> bool {
         let next = self.unprotected(Service::clone(&stored.service));
-        let is_free = next == *stored.service;
-        match is_free {
+        let is_unprotected = next == *stored.service;
+        match is_unprotected {
             true => plan.delete(&stored.service),
             false => plan.update(&stored.service, &next),
         }
-        is_free
+        is_unprotected
     }
 
     /// Returns the serving Service with its edits applied. If `is_granted_in_place` is true, those
@@ -141,17 +142,18 @@ impl Planner<'_> {
         let mut ledger = serving.ledger.clone();
         // A Service can carry the traffic without a recorded activation, for example because the
         // other Services are gone. Record the activation in that case.
-        let is_unmarked = ledger.succession.activated_at.is_none() && serving.ordinal > 1;
-        if is_unmarked || ledger.succession.successor || serving.is_retired() {
+        let lacks_activation = ledger.succession.activated_at.is_none() && serving.ordinal > 1;
+        if lacks_activation || ledger.succession.successor || serving.is_retired() {
             let predecessor = roles
                 .draining
                 .iter()
-                .rfind(|it| is_unmarked && it.is_retired());
+                .rfind(|it| lacks_activation && it.is_retired());
             self.activate(&mut ledger, predecessor.and_then(|it| it.service.uid()));
         }
         ledger.abandoned.clone_from(&roles.voided_by);
         ledger.aborted.clone_from(&roles.aborted);
         if is_granted_in_place {
+            // Record the approval's ID, so that the approval cannot be used a second time.
             ledger.abandoned = Some(roles.approval.pending.id.clone());
             return self.edited(serving, Role::Serving, &[], ledger);
         }
@@ -179,12 +181,16 @@ impl Planner<'_> {
     fn activated(&self, successor: &StoredService, roles: &Roles) -> Service {
         let (serving, mut ledger) = (roles.serving, successor_ledger(successor));
         if !ledger.succession.successor {
+            // The traffic returns to an old Service. Invalidate the approval of the replacement
+            // that this reverses.
             ledger.abandoned = serving.service.uid();
         }
         self.activate(&mut ledger, serving.service.uid());
         self.as_successor(successor, roles, ledger)
     }
 
+    /// Records in `ledger` that its Service takes the traffic over. `predecessor` is the UID of the
+    /// Service that carried the traffic before.
     fn activate(&self, ledger: &mut Ledger, predecessor: Option<String>) {
         // The new time must be later than every recorded one, even if those came from an operator
         // replica whose clock was ahead.
@@ -206,6 +212,8 @@ impl Planner<'_> {
     }
 }
 
+/// Returns the ledger that `stored` has as a successor. If the ledger records no role, a Service
+/// named `NAME-lb-2` or higher is marked as a successor. If the Service was draining, that stops.
 fn successor_ledger(stored: &StoredService) -> Ledger {
     let mut ledger = stored.ledger.clone();
     ledger.succession.successor |= stored.has_unknown_role && stored.ordinal > 1;
