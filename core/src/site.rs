@@ -34,9 +34,9 @@ impl SiteSettings {
     /// Infers a load balancer's scope from its addresses, or returns `None` if they do not reveal
     /// it.
     ///
-    /// One IP address outside the internal ranges makes the load balancer public. A host name does
-    /// not reveal the scope, so private IP addresses beside the DNS name of a cloud load balancer
-    /// give `None`.
+    /// One IP address outside the internal ranges makes the load balancer public. It is internal
+    /// if it has IP addresses, and all are inside the ranges. But if it also has the DNS name of a
+    /// cloud load balancer, the result is `None`, because that name may have a public address.
     pub fn scope_of(&self, addresses: &[&str]) -> Option<Scope> {
         let ips: Vec<IpAddr> = addresses.iter().flat_map(|it| it.parse()).collect();
         let is_internal = |ip: &IpAddr| {
@@ -47,7 +47,7 @@ impl SiteSettings {
         if !ips.iter().all(is_internal) {
             return Some(Scope::External);
         }
-        let has_another = addresses.iter().any(|it| is_cloud_name(it));
-        (!ips.is_empty() && !has_another).then_some(Scope::Internal)
+        let has_cloud_name = addresses.iter().any(|it| is_cloud_name(it));
+        (!ips.is_empty() && !has_cloud_name).then_some(Scope::Internal)
     }
 }

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// A policy's status warns this long before an exception expires.
-const NOTICE: SignedDuration = SignedDuration::from_hours(14 * 24);
+const WARNING_PERIOD: SignedDuration = SignedDuration::from_hours(14 * 24);
 
 /// A parsed and validated ExposurePolicy.
 #[derive(Debug, Clone, PartialEq)]
@@ -63,9 +63,9 @@ impl ScopeRules {
 }
 
 impl CompiledException {
-    /// Whether the exception applies to this load balancer. Normally, the exception must specify
-    /// the namespace of the Service, Ingress or Gateway. A Service that was created for a Gateway
-    /// is also covered by an exception for that Gateway, in the Gateway's namespace.
+    /// Whether the exception's namespace, kind and name match this load balancer. Expiry is not
+    /// checked. The namespace must be that of the Service, Ingress or Gateway. If a Service was
+    /// created for a Gateway, an exception for that Gateway, in its namespace, also matches.
     pub(super) fn is_for(&self, identity: &Identity, facts: &ScopeFacts) -> bool {
         let Exception {
             namespace,
@@ -108,7 +108,7 @@ impl CompiledExposurePolicy {
             exceptions.push(CompiledException {
                 spec: exception.clone(),
                 expires_soon: (exception.expires.iter())
-                    .any(|at| at.0.duration_since(now) <= NOTICE),
+                    .any(|at| at.0.duration_since(now) <= WARNING_PERIOD),
                 limits: Limits::compile(
                     &mut header,
                     &format!("spec.exceptions[{index}]"),
@@ -165,7 +165,7 @@ impl CompiledExposurePolicy {
             let at = it.spec.expires.as_ref()?.0;
             match it.expires_soon {
                 true => Some(at),
-                false => at.checked_sub(NOTICE).ok(),
+                false => at.checked_sub(WARNING_PERIOD).ok(),
             }
         };
         self.unexpired.iter().filter_map(next).min()

@@ -126,8 +126,7 @@ impl Finding {
     }
 
     /// Whether the finding reports only that a tag is missing, disallowed or drifted. This is false
-    /// if the finding's reason is a cause that keeps lbsteward from correcting the tag, such as
-    /// `AccessDenied`.
+    /// if the reason instead says why lbsteward cannot correct the tag, as `AccessDenied` does.
     pub fn is_ordinary_gap(&self) -> bool {
         self.gap.is_some()
             && matches!(
@@ -146,9 +145,10 @@ impl Finding {
 }
 
 impl From<&ConditionValue> for Finding {
-    fn from(verdict: &ConditionValue) -> Self {
-        let finding = Self::new(verdict.reason, &verdict.message);
-        match verdict.status {
+    /// Returns a violation if the condition is `False`, and otherwise an unknown finding.
+    fn from(condition: &ConditionValue) -> Self {
+        let finding = Self::new(condition.reason, &condition.message);
+        match condition.status {
             ConditionStatus::False => finding,
             _ => finding.unknown(),
         }

@@ -46,7 +46,7 @@ pub fn import_aws_tag_policy(document: &Value) -> Result<ImportedRequirements, S
             left_out.push("it only restricts child policies, and is left out".to_owned());
         } else {
             imported.required.extend(
-                rule(name, entry, &mut left_out)
+                required_tag(name, entry, &mut left_out)
                     .map_err(|problem| left_out.push(problem))
                     .ok(),
             );
@@ -60,14 +60,18 @@ pub fn import_aws_tag_policy(document: &Value) -> Result<ImportedRequirements, S
 }
 
 /// Translates the AWS policy's entry for one tag key. Appends a note to `left_out` for each piece
-/// of the entry that cannot be translated.
-fn rule(name: &str, entry: &Value, left_out: &mut Vec<String>) -> Result<RequiredTag, String> {
+/// of the entry that cannot be translated. Returns an error if the whole entry must be left out.
+fn required_tag(
+    name: &str,
+    entry: &Value,
+    left_out: &mut Vec<String>,
+) -> Result<RequiredTag, String> {
     let fields = entry
         .as_object()
         .ok_or("it is not a map, and is left out")?;
-    let mut read = |field: &str| texts(field, &entry[field], left_out);
+    let mut read = |field: &str| strings_in(field, &entry[field], left_out);
     let key = read("tag_key")?.pop().unwrap_or(name.to_lowercase());
-    let (allowed, enforced, required) = (
+    let (allowed, enforced_for, required_for) = (
         read("tag_value")?,
         read("enforced_for")?,
         read("report_required_tag_for")?,
@@ -85,10 +89,10 @@ fn rule(name: &str, entry: &Value, left_out: &mut Vec<String>) -> Result<Require
             .map(|it| format!("{it} is left out")),
     );
     TagKey::try_from(key.clone()).map_err(|error| format!("{error}; it is left out"))?;
-    if !enforced.is_empty() {
+    if !enforced_for.is_empty() {
         left_out.push("enforced_for is left out, as is the check of the key's case; the closest equivalent is onViolation: Block".to_owned());
     }
-    let optional = !required
+    let optional = !required_for
         .iter()
         .any(|it| LOAD_BALANCERS.contains(&it.as_str()));
     if optional {
@@ -124,9 +128,13 @@ fn rule(name: &str, entry: &Value, left_out: &mut Vec<String>) -> Result<Require
     })
 }
 
-/// Returns the strings in a field. They may be given directly, or under an inheritance operator
-/// such as `@@assign`.
-fn texts(field: &str, value: &Value, left_out: &mut Vec<String>) -> Result<Vec<String>, String> {
+/// Returns the strings in a field. They may be given directly, or under the inheritance operators
+/// `@@assign` and `@@append`. Every operator except `@@assign` adds a note to `left_out`.
+fn strings_in(
+    field: &str,
+    value: &Value,
+    left_out: &mut Vec<String>,
+) -> Result<Vec<String>, String> {
     match value {
         Value::Null => Ok(Vec::new()),
         Value::String(text) => Ok(vec![text.clone()]),
@@ -139,7 +147,7 @@ fn texts(field: &str, value: &Value, left_out: &mut Vec<String>) -> Result<Vec<S
             let mut all = Vec::new();
             for (operator, operand) in operators {
                 if operator == "@@assign" || operator == "@@append" {
-                    all.extend(texts(field, operand, left_out)?);
+                    all.extend(strings_in(field, operand, left_out)?);
                 }
                 if operator != "@@assign" {
                     left_out.push(format!("{field} has {operator}, which depends on other policies; import the effective policy for the whole rule"));

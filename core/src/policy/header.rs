@@ -22,8 +22,8 @@ pub struct PolicyHeader {
     pub problem: Option<ConditionValue>,
     /// Whether the namespace selector uses any label other than the namespace's name.
     pub(super) reads_labels: bool,
-    /// The parsed `spec.namespaceSelector`, or `None` if it is invalid. The policy then selects no
-    /// namespace.
+    /// The parsed `spec.namespaceSelector`. This is `None` if the selector is invalid or the spec
+    /// could not be deserialized. The policy then selects no namespace.
     namespace_selector: Option<Selector>,
     /// Whether the policy has `onViolation: Block`.
     blocks: bool,
@@ -66,18 +66,18 @@ impl PolicyHeader {
     /// returns `None`, and stores the error in `problem` unless that already holds an earlier
     /// error.
     pub(super) fn field<T>(&mut self, checked: Result<T, String>) -> Option<T> {
-        self.note(Reason::InvalidSpec, checked)
+        self.record(Reason::InvalidSpec, checked)
     }
 
     /// Works like [`Self::field`], but records the error with the reason `InvalidTag`.
     pub(super) fn tag<T>(&mut self, field: &str, parsed: Result<T, InvalidTag>) -> Option<T> {
-        self.note(
+        self.record(
             Reason::InvalidTag,
             parsed.map_err(|error| format!("{field}: {error}")),
         )
     }
 
-    fn note<T>(&mut self, reason: Reason, result: Result<T, String>) -> Option<T> {
+    fn record<T>(&mut self, reason: Reason, result: Result<T, String>) -> Option<T> {
         result
             .map_err(|message| {
                 self.problem
@@ -120,8 +120,8 @@ impl PolicyHeader {
             .any(|it| only.contains(&it))
     }
 
-    /// Whether the selector is valid and does not match the namespace. An invalid selector does not
-    /// exclude any namespace.
+    /// Whether the selector is valid and does not match the namespace. This is not the opposite of
+    /// [`Self::covers_namespace`]: both are false if the selector is invalid.
     pub fn excludes_namespace(&self, namespace: &NamespaceMeta) -> bool {
         self.namespace_selector.is_some() && !self.covers_namespace(namespace)
     }

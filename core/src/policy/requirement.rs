@@ -47,7 +47,8 @@ impl Requirement {
         Some(Self::unchecked("spec.required", rule.clone(), header))
     }
 
-    /// Parses an entry without checking that its key and values are valid for a tag.
+    /// Parses an entry without checking that its key and values are valid for a tag, so it also
+    /// suits an annotation. `field` is the path of the list in the spec, for error messages.
     pub fn unchecked(field: &str, rule: RequiredTag, header: &mut PolicyHeader) -> Self {
         let values = format!("{field}[].values");
         header.field(validate::at_most(
@@ -57,7 +58,7 @@ impl Requirement {
         ));
         let regex = rule.pattern.as_ref().and_then(|pattern| {
             let describe = |problem| format!("{field}: the pattern of {:?} {problem}", rule.key);
-            header.field(shared(pattern).map_err(describe))
+            header.field(cached_regex(pattern).map_err(describe))
         });
         Self { rule, regex }
     }
@@ -78,6 +79,8 @@ impl Requirement {
         self.rule.pattern.is_some() && self.regex.is_none()
     }
 
+    /// Whether the value is in the list or matches the pattern. An entry that has neither allows
+    /// any value, except that the value may be empty only if the entry is optional.
     pub fn allows(&self, value: &String) -> bool {
         let RequiredTag {
             values,
@@ -94,13 +97,13 @@ impl Requirement {
 
 /// Returns the compiled pattern, and reuses it if a policy already holds it. The cache matters
 /// because a change to one policy causes all policies to be parsed again.
-fn shared(pattern: &str) -> Result<Arc<Regex>, String> {
+fn cached_regex(pattern: &str) -> Result<Arc<Regex>, String> {
     static IN_USE: Mutex<BTreeMap<String, Weak<Regex>>> = Mutex::new(BTreeMap::new());
     let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(regex) = in_use.get(pattern).and_then(Weak::upgrade) {
         return Ok(regex);
     }
-    let regex = Arc::new(whole_value(pattern)?);
+    let regex = Arc::new(compile_anchored(pattern)?);
     in_use.retain(|_, it| it.strong_count() > 0);
     in_use.insert(pattern.to_owned(), Arc::downgrade(&regex));
     Ok(regex)
@@ -108,7 +111,7 @@ fn shared(pattern: &str) -> Result<Arc<Regex>, String> {
 
 /// Compiles a pattern so that it must match a whole value. The regex crate does not backtrack, so
 /// matching takes time linear in the length of the value.
-fn whole_value(pattern: &str) -> Result<Regex, String> {
+fn compile_anchored(pattern: &str) -> Result<Regex, String> {
     let length = pattern.chars().count();
     validate::require(length <= schema::MAX_PATTERN, || {
         format!(
@@ -121,7 +124,8 @@ fn whole_value(pattern: &str) -> Result<Regex, String> {
             .size_limit(MAX_COMPILED_MIB << 20)
             .build()
     };
-    // Compile the bare pattern first. Otherwise `a)|(b` would be accepted and escape the anchors.
+    // Compile the bare pattern first, to reject a pattern such as `a)|(b`. That pattern would
+    // become the valid `^(?:a)|(b)$`, which also matches a part of a value.
     let anchored = build(pattern).and_then(|_| build(&format!("^(?:{pattern})$")));
     anchored.map_err(|error| match error {
         regex::Error::CompiledTooBig(_) => format!("compiles to more than the limit of {MAX_COMPILED_MIB} MiB; use fewer repetitions, or write [a-z0-9] for \\w"),
@@ -138,7 +142,7 @@ mod tests {
 
     #[test]
     fn a_pattern_is_compiled_once_and_freed_with_its_last_policy() {
-        let [first, second] = ["shared-[0-9]+"; 2].map(|it| shared(it).unwrap());
+        let [first, second] = ["shared-[0-9]+"; 2].map(|it| cached_regex(it).unwrap());
         assert!(Arc::ptr_eq(&first, &second));
         let weak = Arc::downgrade(&first);
         drop((first, second));

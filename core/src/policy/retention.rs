@@ -1,9 +1,10 @@
 //! Decides whether a tag or annotation is retained (stays in place) after its policy stops setting
 //! it.
+//! A policy's tag is retained unless one of these edits asks to remove it:
 //!
-//! A policy's tag is removed only after one of these edits: the key is removed from the policy's
-//! spec; a policy with `deletionPolicy: Delete` is deleted or stops selecting the object; or the
-//! object lists the key in `lbsteward.io/drop-retained`. In every other case the tag is retained.
+//! - The key is removed from the policy's spec.
+//! - A policy with `deletionPolicy: Delete` is deleted, or stops selecting the object.
+//! - The object lists the key in `lbsteward.io/drop-retained`.
 
 use std::collections::BTreeSet;
 
@@ -28,8 +29,8 @@ pub fn dropped_keys<'a>(annotations: impl IntoIterator<Item = &'a StringMap>) ->
 
 impl Selection<'_> {
     /// Returns the `previous` values that are retained. `previous` holds the values that the object
-    /// already has, and `merged` holds those that its sources set now. A value is retained if it
-    /// came from a policy and is missing from `merged`, unless an edit has asked to remove it.
+    /// already has, and `merged` is the result of [`Self::merge`]. A value is retained if it came
+    /// from a policy and its key is missing from `merged`, unless an edit has asked to remove it.
     /// `dropped` comes from [`dropped_keys`].
     pub fn retained<K: EntryKey>(
         &self,
@@ -52,18 +53,21 @@ impl Selection<'_> {
     }
 
     /// Whether a key stays after the policy that set it has stopped giving it a value. `link`
-    /// refers to that policy.
+    /// refers to that policy. Without a link, the policy is unknown, so the key stays.
     pub fn outlives_policy<K: EntryKey>(&self, key: &str, link: Option<&PolicyLink>) -> bool {
         let Some(link) = link else {
             return true;
         };
         match self.linked(link) {
+            // The policy was deleted.
             None => !self.policies.deletions.removes_tags(&self.latest(link)),
             Some(policy) if policy.is_halted() => true,
             // The policy still writes to the object, but gives this key no value. If the key is
             // still in the policy's spec, the namespace must have lost the label or annotation that
             // supplied the value, so the key stays.
             Some(policy) if self.writes(policy) => K::is_set_by(policy, key),
+            // The policy has stopped writing to the object. The key stays if the policy's spec
+            // still sets or requires it, unless the policy has `deletionPolicy: Delete`.
             Some(policy) => {
                 self.latest(link).deletes_since.is_none()
                     && (K::is_set_by(policy, key) || K::is_required_by(policy, key))
@@ -71,9 +75,8 @@ impl Selection<'_> {
         }
     }
 
-    /// Returns the tags that an edit has asked to remove, but that stay because a policy requires
-    /// them. A key for which `has_a_source` returns true is left out, because that key still gets a
-    /// value from elsewhere.
+    /// Returns the `previous` tags that stay only because a policy requires them. `has_a_source`
+    /// returns true for a key that still gets a value from elsewhere, and such a key is left out.
     pub fn kept_as_required(
         &self,
         previous: &ResolvedTags,
@@ -96,7 +99,9 @@ impl Selection<'_> {
     ) -> ResolvedAnnotations {
         let mut wanted = self.merge(Vec::new(), &record.written);
         wanted.extend(self.retained(&record.written, &wanted, dropped));
-        // An edit never removes an annotation that a policy requires. Tags follow the same rule.
+        // Keep an annotation that a policy requires, even if an edit has asked to remove it. There
+        // are two exceptions: a single attribute inside an annotation, and an annotation that can
+        // be restored to its original value.
         for (slot, entry) in &record.written {
             let is_required = self
                 .writing

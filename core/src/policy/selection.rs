@@ -21,7 +21,7 @@ pub struct Selection<'a> {
     /// The TagPolicies that write to the object, from the lowest priority to the highest.
     pub writing: Vec<&'a Policy>,
     /// The TagPolicies that only check their `required` entries on the object.
-    judging: Vec<&'a Policy>,
+    checking: Vec<&'a Policy>,
     /// The TagPolicies in `mode: Audit`.
     pub auditing: Vec<&'a Policy>,
     pub(super) exposure: Vec<&'a CompiledExposurePolicy>,
@@ -41,12 +41,14 @@ impl<'a> Selection<'a> {
             let mut namespaces = identity.exposure_namespaces();
             namespaces.any(|namespace| it.header.covers_namespace(namespace))
         };
+        // If any TagPolicy writes to the Gateway of a Service, values are copied from the Gateway's
+        // namespace, and not from the Service's.
         let gateway = identity.gateway.as_ref().filter(|gateway| {
             (policies.tags.iter()).any(|it| it.reach(gateway) == Ok(PolicyEffect::Writes))
         });
         let mut selection = Self {
             writing: Vec::new(),
-            judging: Vec::new(),
+            checking: Vec::new(),
             auditing: Vec::new(),
             exposure: policies.exposure.iter().filter(covers).collect(),
             identity,
@@ -58,7 +60,7 @@ impl<'a> Selection<'a> {
                 None => {}
                 Some(_) if policy.mode == Mode::Audit => selection.auditing.push(policy),
                 Some(PolicyEffect::Writes) => selection.writing.push(policy),
-                Some(PolicyEffect::ChecksOnly) => selection.judging.push(policy),
+                Some(PolicyEffect::ChecksOnly) => selection.checking.push(policy),
             }
         }
         selection
@@ -67,6 +69,7 @@ impl<'a> Selection<'a> {
         selection
     }
 
+    /// Returns the ids of all policies that cover the object, including those in `mode: Audit`.
     pub fn ids(&self) -> Vec<PolicyId> {
         let tags = self.in_force().chain(self.auditing.iter().copied());
         let headers = (self.exposure.iter().map(|it| &it.header)).chain(tags.map(|it| &it.header));
@@ -75,7 +78,7 @@ impl<'a> Selection<'a> {
 
     /// Returns the TagPolicies that cover the object and are not in `mode: Audit`.
     pub fn in_force(&self) -> impl Iterator<Item = &'a Policy> {
-        self.writing.iter().chain(&self.judging).copied()
+        self.writing.iter().chain(&self.checking).copied()
     }
 
     /// Whether an ExposurePolicy requires a load balancer setting, such as access logs.
@@ -108,26 +111,27 @@ impl<'a> Selection<'a> {
         let halted = self.policies.tags.iter().filter(|it| it.is_halted());
         let sources = halted.flat_map(|policy| Source::of_policy(policy.name()));
         layers.extend(sources.map(|source| (source.clone(), tags::given_by(previous, &source))));
-        for (key, claims) in self.claims(previous) {
+        for (key, candidates) in self.candidates(previous) {
             // In a tie, the value that the object already has wins, so a new policy of the same
-            // priority does not change a live tag.
+            // priority does not change a live tag. Otherwise the first policy by name wins.
             let live = previous.get(&key).map(|tag| &tag.value);
-            let winner = claims.iter().find(|(_, it)| Some(&it.value) == live);
-            let (_, SourcedValue { value, source, .. }) = winner.unwrap_or(&claims[0]).clone();
+            let winner = candidates.iter().find(|(_, it)| Some(&it.value) == live);
+            let (_, SourcedValue { value, source, .. }) = winner.unwrap_or(&candidates[0]).clone();
             layers.push((source, BTreeMap::from([(key, value)])));
         }
         let mut merged = tags::merge(layers);
+        // Link each value to the policy whose deletion will decide whether the value is removed.
         for (key, tag) in &mut merged {
-            let last = previous
+            let before = previous
                 .get(key)
                 .and_then(|it| Some((it, self.latest(it.policy.as_ref()?))));
             tag.policy = match (
                 self.source_of(tag)
                     .filter(|it| K::is_set_by(it, key.as_ref())),
-                last,
+                before,
             ) {
-                // A new policy with `deletionPolicy: Delete` is taking over a tag that an old
-                // policy set, and that would otherwise be retained. Keep the link to the old
+                // A policy with `deletionPolicy: Delete` takes over a tag from an old policy.
+                // Without the new policy, the tag would be retained. Keep the link to the old
                 // policy, so that deleting the new policy does not remove the tag.
                 (
                     Some(Policy {
@@ -141,7 +145,9 @@ impl<'a> Selection<'a> {
                     Some(old)
                 }
                 (Some(policy), _) => policy.link.clone(),
-                (None, last) => last
+                // No policy sets the key at present, for example because its rule became invalid.
+                // Keep the link if the value is still attributed to the same policy and field.
+                (None, before) => before
                     .filter(|(it, _)| it.source == tag.source && tag.source.policy_name().is_some())
                     .map(|(_, link)| link),
             };
@@ -152,24 +158,25 @@ impl<'a> Selection<'a> {
     /// Returns, for each key, the policies with the highest priority that set it. Defaults and
     /// enforced values are ranked separately, so a key can appear twice. The entries for defaults
     /// come first.
-    pub(super) fn claims<K: EntryKey>(
+    pub(super) fn candidates<K: EntryKey>(
         &self,
         previous: &ResolvedValues<K>,
     ) -> Vec<(K, Candidates<'a, K>)> {
-        let strongest = |tags_of: &dyn Fn(&Policy) -> ResolvedValues<K>| {
-            let mut claims = BTreeMap::<K, Candidates<K>>::new();
+        let highest_priority = |tags_of: &dyn Fn(&Policy) -> ResolvedValues<K>| {
+            let mut candidates = BTreeMap::<K, Candidates<K>>::new();
             for &policy in &self.writing {
                 for (key, tag) in tags_of(policy) {
-                    let rivals = claims.entry(key).or_default();
+                    let rivals = candidates.entry(key).or_default();
                     rivals.retain(|(rival, _)| rival.priority == policy.priority);
                     rivals.push((policy, tag));
                 }
             }
-            claims
+            candidates
         };
-        let enforced =
-            strongest(&|policy| K::enforced(policy, self.identity, self.namespace, previous));
-        strongest(&|policy| K::defaults(policy, self.identity))
+        let enforced = highest_priority(&|policy| {
+            K::enforced(policy, self.identity, self.namespace, previous)
+        });
+        highest_priority(&|policy| K::defaults(policy, self.identity))
             .into_iter()
             .chain(enforced)
             .collect()
@@ -209,7 +216,8 @@ impl<'a> Selection<'a> {
             .map(|it| &*it.rule.key)
     }
 
-    /// Whether a policy denies the annotation. lbsteward never writes such an annotation.
+    /// Whether a policy that writes to the object denies the annotation. lbsteward never writes
+    /// such an annotation.
     pub fn denies(&self, annotation: &str) -> bool {
         self.writing.iter().any(|it| it.denies(annotation))
     }
@@ -217,7 +225,7 @@ impl<'a> Selection<'a> {
     /// Returns the tag keys whose values must be read from the cloud to evaluate the policies.
     pub fn judged_keys(&self) -> impl Iterator<Item = &'a str> {
         let required = self
-            .judging
+            .checking
             .iter()
             .flat_map(|it| it.requirements().map(|it| &*it.key));
         let all = self.writing.iter().chain(&self.auditing);

@@ -12,6 +12,7 @@ use crate::{
 pub struct Compliance {
     /// The policies that cover the object.
     pub matched: Vec<PolicyId>,
+    /// The findings of the policies in force, and the findings that belong to no policy.
     pub findings: Vec<Finding>,
     /// The findings of the TagPolicies in `mode: Audit`. They appear in the status of those
     /// policies, but do not affect the object's conditions.
@@ -42,6 +43,8 @@ impl Compliance {
     /// Returns the finding about exposure drift, if any. It reports that the load balancer allows,
     /// or may allow, more traffic than its object declares.
     pub fn exposure_drift(&self) -> Option<&Finding> {
+        // Among the findings without a policy, only those about exposure drift have ports.
+        // `max_by_key` returns the last maximum, so `rev` makes the first finding win a tie.
         let drifts = self
             .findings
             .iter()
@@ -59,8 +62,8 @@ impl Compliance {
         }
     }
 
-    /// Returns the finding, if any, which reports that the controller failed to update an existing
-    /// load balancer to match the object.
+    /// If the controller failed to update an existing load balancer to match the object, returns
+    /// the finding about that failure.
     pub fn controller_error(&self) -> Option<&Finding> {
         let mut own = self.findings.iter().filter(|it| it.policy.is_none());
         own.find(|it| it.reason == Reason::ProvisioningFailed)
@@ -74,23 +77,25 @@ impl Compliance {
             sentences.dedup();
             return ConditionValue::no(first.reason, sentences.join(". "));
         }
-        let only_tags = self
+        let has_only_tag_policies = self
             .matched
             .iter()
             .all(|it| it.kind == PolicyKind::TagPolicy);
-        // On a platform whose tags cannot be read, the result stays unknown permanently. Such a
-        // finding keeps the reason `NotVerifiable`, because the reason `Pending` would keep the
-        // `Ready` condition from ever becoming true.
-        let is_lasting = |finding: &&Finding| {
+        // An unknown result normally gets the reason `Pending`, which keeps `Ready` from becoming
+        // true. But if the tags can never be read, `Ready` would wait forever. So the reason is
+        // `NotVerifiable` if all unknown findings are of that permanent kind.
+        let is_permanent = |finding: &&Finding| {
             let kind = finding.policy.as_ref().map(|it| it.kind);
             finding.reason == Reason::NotVerifiable && kind == Some(PolicyKind::TagPolicy)
         };
-        match self.of_policies(Outcome::Unknown).min_by_key(is_lasting) {
-            Some(first) if is_lasting(&first) => {
+        match self.of_policies(Outcome::Unknown).min_by_key(is_permanent) {
+            Some(first) if is_permanent(&first) => {
                 ConditionValue::unknown(first.reason, first.sentence())
             }
             Some(first) => ConditionValue::unknown(Reason::Pending, first.sentence()),
-            None if only_tags => ConditionValue::yes(Reason::Compliant, "no TagPolicy is violated"),
+            None if has_only_tag_policies => {
+                ConditionValue::yes(Reason::Compliant, "no TagPolicy is violated")
+            }
             None => {
                 let exemptions = self
                     .of_policies(Outcome::Exempt)

@@ -1,6 +1,6 @@
-//! Evaluates the policies for one object. The object's plan (the writes that it needs) already
-//! holds a subject: the facts that policies are checked against. This module adds the result of the
-//! writes and what was read from the cloud, and passes the subject to `policy::evaluate`.
+//! Evaluates the policies for one object. Policies are checked against the facts in a [`Subject`],
+//! which comes with the object's [`Plan`]. This module adds two things to the subject: the result
+//! of the plan's writes, and what was read from the cloud. It then calls `policy::evaluate`.
 
 use super::{compliance::Compliance, outcome::Outcome};
 use crate::{
@@ -36,6 +36,7 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
             WriteState::Made
         };
     }
+    // Withheld writes will not change any tag, so no value in the cloud may be ignored.
     if outcome.withheld.is_some() {
         subject.cloud.waiting.clear();
     }
@@ -91,6 +92,7 @@ fn add_controller_error(subject: &mut Subject, frontend: &Frontend, error: &str)
 /// Adds the result of the last read of the load balancer to the subject.
 fn add_report(subject: &mut Subject, report: &Report) {
     let (cloud, tags) = (&mut subject.cloud, &report.tags);
+    // While the controller is still applying an edit, a tag that differs is unknown, not drifted.
     let is_under_way = tags.reason == Reason::Pending && !report.differences.is_empty();
     cloud.doubt = (!report.is_whole || is_under_way).then(|| tags.clone());
     cloud.cause = (tags.status == ConditionStatus::False && tags.reason != Reason::Drifted)
@@ -98,6 +100,8 @@ fn add_report(subject: &mut Subject, report: &Report) {
     if !is_under_way {
         cloud.differences.clone_from(&report.differences);
     }
+    // If the read returned no load balancer, its message says why the scope and listeners are not
+    // known.
     for scope in &mut subject.scopes {
         if let (ScopeReading::Unread(why), None) = (&mut scope.read, &report.balancer) {
             why.clone_from(&report.exists.message);
@@ -143,11 +147,11 @@ fn why_unverified(
 /// Checks the subject against the policies, and collects the results.
 fn compliance(plan: &Plan, selection: &Selection, subject: &Subject) -> Compliance {
     let mut previewed = plan.previewed.clone();
-    // If the tags in the cloud are unknown, the result is also unknown for the policies in
-    // `mode: Audit`.
+    // If the tags in the cloud are unknown, a policy in `mode: Audit` must not look compliant. Give
+    // it an unknown finding, unless it already has a finding.
     for header in selection.auditing.iter().map(|it| &it.header) {
-        let is_silent = previewed.iter().all(|it| !it.is_of(&header.id));
-        let doubt = subject.cloud.doubt.iter().filter(|_| is_silent);
+        let has_no_finding = previewed.iter().all(|it| !it.is_of(&header.id));
+        let doubt = subject.cloud.doubt.iter().filter(|_| has_no_finding);
         previewed.extend(doubt.map(|it| header.unknown(it.reason, &it.message)));
     }
     // Exposure drift is normally found by comparing the listeners in the cloud with the declared

@@ -7,8 +7,8 @@ use crate::{
     policy::CompiledExposurePolicy,
 };
 
-/// Returns the warnings for a policy's status, the most urgent first. `is_missing` returns true for
-/// a namespace that is known not to exist.
+/// Returns at most [`MAX_LISTED`] warnings for a policy's status, the most urgent first.
+/// `is_missing` returns true for a namespace that is known not to exist.
 pub fn exception_warnings(
     policy: &CompiledExposurePolicy,
     is_missing: impl Fn(&str) -> bool,
@@ -27,7 +27,7 @@ pub fn exception_warnings(
 
 fn warning(reason: WarningReason, exception: &Exception) -> ExceptionWarning {
     let (namespace, kind) = (&exception.namespace, exception.kind);
-    let subject = match (kind, &exception.name) {
+    let target = match (kind, &exception.name) {
         (Some(kind), Some(name)) => format!("{kind} {namespace}/{name}"),
         (None, Some(name)) => format!("{namespace}/{name}"),
         (Some(kind), None) => format!("every {kind} in namespace {namespace}"),
@@ -42,7 +42,7 @@ fn warning(reason: WarningReason, exception: &Exception) -> ExceptionWarning {
     };
     ExceptionWarning {
         reason,
-        message: clip(format!("the exception for {subject} {fact}")),
+        message: clip(format!("the exception for {target} {fact}")),
     }
 }
 
@@ -65,7 +65,7 @@ mod tests {
     }
 
     #[test]
-    fn an_exception_warns_from_14_days_before_its_expiry_and_each_change_has_its_wake_up() {
+    fn the_warning_starts_14_days_before_expiry_and_next_expiry_returns_both_times() {
         let (notice, expiry) = ("2027-06-01T00:00:00Z", "2027-06-15T00:00:00Z");
         for (now, expected, next) in [
             ("2027-05-31T23:59:59Z", None, Some(notice)),
@@ -79,7 +79,7 @@ mod tests {
     }
 
     #[test]
-    fn a_missing_namespace_comes_first_and_survives_the_cap() {
+    fn a_missing_namespace_is_listed_first_so_truncation_keeps_it() {
         let mut exceptions =
             vec![json!({"namespace": "gone", "expires": "2020-01-01T00:00:00Z"}); 30];
         exceptions.push(json!({"namespace": "shop"}));

@@ -12,7 +12,8 @@ pub struct Outcome {
     /// What was last read from the cloud about that object's load balancer.
     pub sync: LastSync,
     pub failed: Option<FailedWrite>,
-    /// The reason why the writes were withheld, or `None` if they were attempted.
+    /// Why the writes were withheld, for example because the operator runs with `--audit-only`.
+    /// This is `None` if they were attempted.
     pub withheld: Option<&'static str>,
 }
 

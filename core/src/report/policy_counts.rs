@@ -18,20 +18,20 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct PolicyCounts(BTreeMap<PolicyId, Counts>);
 
-/// The running counts of one policy.
+/// The running counts of one policy. An object whose result is unknown counts only in `matched`.
 #[derive(Debug, Default)]
 pub(super) struct Counts {
     pub matched: i64,
     pub compliant: i64,
     pub failing: i64,
-    /// The objects that do not comply, sorted by [`ViolationOrder`], namespace, name and kind. One
-    /// key can have several entries, because all Services of a Gateway are reported under the
-    /// Gateway's name.
+    /// The objects that violate the policy or have an unknown result, sorted by [`ViolationOrder`],
+    /// namespace, name and kind. One key can have several objects, because all Services of a
+    /// Gateway are reported under the Gateway's name.
     listed: BTreeMap<(ViolationOrder, [String; 3]), Vec<Arc<Compliance>>>,
 }
 
-/// The sort order of `status.violations`. A long list is truncated, so definite violations come
-/// first.
+/// The rank of an entry in `status.violations`, which is sorted in this order. Definite violations
+/// come first, so that they remain if a long list is truncated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum ViolationOrder {
     Violation,
@@ -55,13 +55,13 @@ impl PolicyCounts {
     }
 
     /// Adds `step`, which is 1 or -1, to the counts of each policy that covers the object. Also
-    /// calls `edit` on each entry of `listed` that the object belongs in.
+    /// calls `edit` on each list in [`Counts::listed`] that the object belongs in.
     fn count(&mut self, object: &Compliance, step: i64, edit: impl Fn(&mut Vec<Arc<Compliance>>)) {
         let title = &object.object;
         for policy in &object.matched {
             let (counts, worst) = (
                 self.0.entry(policy.clone()).or_default(),
-                worst(object, policy),
+                worst_findings(object, policy),
             );
             counts.matched += step;
             counts.compliant += step * i64::from(worst.is_empty());
@@ -93,16 +93,16 @@ impl PolicyCounts {
 
 impl FromIterator<Compliance> for PolicyCounts {
     fn from_iter<I: IntoIterator<Item = Compliance>>(objects: I) -> Self {
-        let mut tallies = Self::default();
+        let mut totals = Self::default();
         for object in objects {
-            tallies.add(&Arc::new(object));
+            totals.add(&Arc::new(object));
         }
-        tallies
+        totals
     }
 }
 
 impl Counts {
-    /// Returns the sorted entries for `status.violations` that are in the category `wanted`.
+    /// Returns the sorted entries for `status.violations` that have the rank `wanted`.
     pub fn violations(
         &self,
         policy: &PolicyId,
@@ -111,7 +111,7 @@ impl Counts {
         let from_there = self.listed.range((wanted, Default::default())..);
         let of_rank = from_there.take_while(move |((rank, _), _)| *rank == wanted);
         of_rank.flat_map(move |((_, [namespace, name, kind]), objects)| {
-            let findings = objects.iter().flat_map(|it| worst(it, policy));
+            let findings = objects.iter().flat_map(|it| worst_findings(it, policy));
             let entry = |finding: &Finding| {
                 let violation = PolicyViolation {
                     namespace: namespace.clone(),
@@ -131,7 +131,7 @@ impl Counts {
 
 /// Returns the object's violations of the policy. If there are none, returns the findings whose
 /// outcome is unknown.
-fn worst<'a>(object: &'a Compliance, policy: &PolicyId) -> Vec<&'a Finding> {
+fn worst_findings<'a>(object: &'a Compliance, policy: &PolicyId) -> Vec<&'a Finding> {
     let findings = object.findings.iter().chain(&object.previewed);
     let mut own =
         Vec::from_iter(findings.filter(|it| it.is_of(policy) && it.outcome != Outcome::Exempt));
@@ -184,7 +184,7 @@ mod tests {
     }
 
     #[test]
-    fn removing_an_object_leaves_the_tallies_of_the_others() {
+    fn removing_an_object_gives_the_same_counts_as_never_adding_it() {
         let all = [
             ("a", ""),
             ("b", "fu"),
@@ -195,8 +195,8 @@ mod tests {
         ];
         let all = all.map(|(name, findings)| object(name, findings));
         for gone in 0..all.len() {
-            let (mut tallies, mut others) = (PolicyCounts::from_iter(all.clone()), all.to_vec());
-            tallies.remove(&Arc::new(others.remove(gone)));
+            let (mut totals, mut others) = (PolicyCounts::from_iter(all.clone()), all.to_vec());
+            totals.remove(&Arc::new(others.remove(gone)));
 
             let shown = |it: &PolicyCounts| {
                 let (policy, ranks) = (
@@ -211,10 +211,10 @@ mod tests {
                 let listed = ranks.map(|it| Vec::from_iter(counts.violations(&policy, it)));
                 (counts.matched, counts.compliant, counts.failing, listed)
             };
-            assert_eq!(shown(&tallies), shown(&PolicyCounts::from_iter(others)));
+            assert_eq!(shown(&totals), shown(&PolicyCounts::from_iter(others)));
         }
-        let tallies = PolicyCounts::from_iter(all);
-        let counts = tallies.of(&policy());
+        let totals = PolicyCounts::from_iter(all);
+        let counts = totals.of(&policy());
         assert_eq!(
             (counts.matched, counts.compliant, counts.failing),
             (6, 1, 4)

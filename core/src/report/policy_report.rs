@@ -27,8 +27,8 @@ use crate::{
 const SOURCE: &str = "lbsteward";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const MAX_NAME_BYTES: usize = 253;
-/// The maximum number of results in one report. An object's owner can cause any number of findings,
-/// and the API server limits the size of a report.
+/// The maximum number of results in one report. Without a limit, an object with many findings could
+/// have a report that is too large for the API server.
 const MAX_RESULTS: usize = 100;
 
 /// A PolicyReport whose results have no timestamps yet. [`Self::stamped`] adds them.
@@ -116,6 +116,7 @@ impl PolicyReport {
         if entries.is_empty() || !is_in_scope {
             return None;
         }
+        // A Service that was created for a Gateway has its own report. Name the Gateway in it.
         let title = &compliance.object;
         if title.kind == "Gateway" && owner.kind != title.kind {
             for entry in &mut entries {
@@ -190,6 +191,8 @@ fn without_timestamp(result: &Value) -> Value {
     result
 }
 
+/// Returns one entry for each finding. Of the policies that cover the object, a broken one adds an
+/// `error` entry, and a valid one without findings adds a `pass` entry.
 fn entries(compliance: &Compliance, policies: &Policies) -> Vec<ResultEntry> {
     let (in_force, previewed) = (&compliance.findings, &compliance.previewed);
     let mut entries = Vec::from_iter(in_force.iter().map(|it| of_finding(it, Verdict::Fail)));
@@ -309,7 +312,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_sound_policy_without_a_finding_passes() {
+    fn only_a_valid_policy_without_a_finding_passes() {
         let exempt = Finding {
             outcome: Outcome::Exempt,
             exception: Some(Box::new(Exception {
@@ -393,7 +396,7 @@ mod tests {
     }
 
     #[test]
-    fn the_longest_names_stay_valid_and_apart() {
+    fn shortened_names_are_valid_and_distinct() {
         let [one, other] =
             ["a", "b"].map(|end| PolicyReport::name("Ingress", &("x.".repeat(126) + end)));
         assert_ne!(one, other);

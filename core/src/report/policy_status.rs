@@ -70,7 +70,7 @@ pub fn policy_status(
         ),
     };
 
-    let sound = |reason| {
+    let true_unless_broken = |reason| {
         policy
             .problem
             .clone()
@@ -78,9 +78,12 @@ pub fn policy_status(
     };
     let previous = previous.map_or(&[][..], |status| &status.conditions);
     status.conditions = [
-        (ConditionType::Admitted, sound(Reason::Accepted)),
+        (
+            ConditionType::Admitted,
+            true_unless_broken(Reason::Accepted),
+        ),
         (ConditionType::PolicyCompliant, compliant),
-        (ConditionType::Ready, sound(Reason::Ready)),
+        (ConditionType::Ready, true_unless_broken(Reason::Ready)),
     ]
     .map(|(kind, verdict)| verdict.into_condition(kind, policy.generation, previous, input.now))
     .into();

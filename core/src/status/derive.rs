@@ -6,7 +6,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    load_balancer::{load_balancer, read_back},
+    load_balancer::{cloud_read_state, load_balancer},
     up_to_date::up_to_date,
 };
 use crate::{
@@ -33,7 +33,7 @@ pub fn status(
     let platform = cluster.platform;
     let previous = previous.cloned().unwrap_or_default();
     let service = outcome.frontend.as_ref();
-    let planned = plan
+    let planned_tags = plan
         .active
         .as_ref()
         .map(|it| listed_tags(it, &plan.ledger, platform));
@@ -45,7 +45,7 @@ pub fn status(
             .or(previous.service_name.clone()),
         tags: service
             .map(|it| listed_tags(it, &Ledger::on(it.meta()).unwrap_or_default(), platform))
-            .or(planned.clone())
+            .or(planned_tags.clone())
             .unwrap_or_default(),
         pending_replacement: plan.pending.as_ref().map(|it| PendingReplacement {
             changes: it
@@ -66,14 +66,14 @@ pub fn status(
         last_admitted: last_admitted(plan, outcome, &previous),
         ..IngressControllerStatus::default()
     };
-    let read = read_back(platform, plan, outcome, &previous, &status);
+    let read = cloud_read_state(platform, plan, outcome, &previous, &status);
     let (balancer, exists, mut tags) = (read.balancer, read.exists, read.tags);
     // A fault with the reason `Pending` means that some tags have not been written yet.
     let mut faults = plan.subject.faults.iter().map(|it| &it.verdict);
     if let Some(wait) = faults.find(|it| tags.is_true() && it.reason == Reason::Pending) {
         tags = wait.clone();
     }
-    if tags.is_true() && planned.is_some_and(|planned| planned != status.tags) {
+    if tags.is_true() && planned_tags.is_some_and(|planned| planned != status.tags) {
         tags = ConditionValue::unknown(
             Reason::Pending,
             "the new tags have not reached the Service yet",
@@ -85,19 +85,22 @@ pub fn status(
         None => ScopeSource::Declared,
     };
     status.load_balancer = service.and_then(|s| load_balancer(s, platform, plan, balancer));
-    if let Some((now, before)) = status
+    // After a restart, keep the previous listeners until the load balancer has been read.
+    if let Some((next, before)) = status
         .load_balancer
         .as_mut()
         .zip(previous.load_balancer.as_ref())
         && read.is_recalled
     {
-        now.listeners.clone_from(&before.listeners);
+        next.listeners.clone_from(&before.listeners);
     }
     status.scope_source = status
         .load_balancer
         .as_ref()
         .and_then(|it| it.scope.and(Some(source)));
 
+    // A spec that passed lbsteward's own checks is still refused if the API server rejects the
+    // resulting write as invalid.
     let admitted = match &outcome.failed {
         Some(failed) if failed.is_invalid && plan.admitted.is_true() => {
             ConditionValue::no(Reason::InvalidSpec, &failed.message)
@@ -122,13 +125,14 @@ pub fn status(
     let actual = status.load_balancer.as_ref();
     let mut up_to_date = up_to_date(platform, plan, outcome, actual, &exists);
     let last = ConditionValue::recall(ConditionType::UpToDate, &previous.conditions);
-    let mut is_recalled = false;
+    let mut keeps_previous = false;
     match (compliance.exposure_drift(), last) {
         // If the load balancer admits undeclared clients, report that instead of any pending
         // change.
         (Some(drift), _) if drift.fails() => {
             up_to_date = ConditionValue::no(drift.reason, &drift.message)
         }
+        // It is unknown whether there is exposure drift.
         (Some(doubt), _) if up_to_date.is_true() => {
             up_to_date = ConditionValue::unknown(doubt.reason, &doubt.message)
         }
@@ -140,14 +144,14 @@ pub fn status(
                 && matches!(last.reason, Reason::ExposureDrift | Reason::Pending) =>
         {
             up_to_date = last;
-            is_recalled = true;
+            keeps_previous = true;
         }
         _ => {}
     }
     if let Some(error) = compliance.controller_error() {
         up_to_date = match up_to_date.status {
             // The condition that was kept from the previous status already includes the error.
-            ConditionStatus::False if is_recalled => up_to_date,
+            ConditionStatus::False if keeps_previous => up_to_date,
             // Append the error, but keep the existing reason. The fix for the error may be an edit
             // that is held back, and the existing reason says why.
             ConditionStatus::False => ConditionValue::no(
@@ -193,6 +197,9 @@ fn last_admitted(
 fn listed_tags(frontend: &Frontend, ledger: &Ledger, platform: PlatformSetup) -> Vec<TagStatus> {
     let tagging = platform.profile().tagging_of(frontend);
     let listed = ledger.tags.iter().map(|(key, tag)| TagStatus {
+        // The tag cannot go through the annotation if the Service's owner keeps reverting the
+        // annotation, if the controller rejects the key there, or if the annotation cannot carry
+        // the tag unchanged.
         after_creation: tagging.is_some_and(|it| {
             ledger.existing.yielded.contains(it.annotation)
                 || ledger.direct.contains(key.as_ref())

@@ -18,6 +18,7 @@ use crate::{
 
 /// What is known about a load balancer from reading it in the cloud.
 pub struct CloudReadState {
+    /// The load balancer as it was last read, or `None` if no read has returned it.
     pub balancer: Option<Summary>,
     /// The value of the `LoadBalancerReady` condition.
     pub exists: ConditionValue,
@@ -30,7 +31,7 @@ pub struct CloudReadState {
 
 /// Returns what is known about the load balancer. `next` is the new status, as far as it has been
 /// filled in.
-pub fn read_back(
+pub fn cloud_read_state(
     platform: PlatformSetup,
     plan: &Plan,
     outcome: &Outcome,
@@ -81,23 +82,23 @@ pub fn read_back(
 }
 
 /// Reuses the previous status until the first read after a restart. Without this, each restart
-/// would rewrite the status of every IngressController twice. Returns `None` if the generation,
-/// Service, address or tags have changed.
+/// would change the conditions of every IngressController to `Unknown` and back. Returns `None` if
+/// there is nothing to reuse, or if the generation, Service, address or tags have changed.
 fn recall(
     previous: &IngressControllerStatus,
     next: &IngressControllerStatus,
     address: &str,
 ) -> Option<CloudReadState> {
-    let seen = previous.load_balancer.as_ref()?;
-    let unchanged = seen.address.as_deref() == Some(address)
+    let before = previous.load_balancer.as_ref()?;
+    let unchanged = before.address.as_deref() == Some(address)
         && previous.observed_generation == next.observed_generation
         && previous.service_name == next.service_name
         && previous.tags == next.tags;
     let balancer = || {
         Some(Summary {
-            id: seen.id.clone()?,
-            kind: seen.kind.clone(),
-            scope: seen.scope?,
+            id: before.id.clone()?,
+            kind: before.kind.clone(),
+            scope: before.scope?,
             access: None,
             unwritable_tags: None,
             others: Vec::new(),
@@ -124,7 +125,7 @@ fn not_verifiable(platform: PlatformSetup) -> ConditionValue {
     ConditionValue::unknown(Reason::NotVerifiable, message)
 }
 
-/// Returns `LoadBalancerReady` for when there is no usable address, with the reason.
+/// Returns a false `LoadBalancerReady` condition that says why there is no usable address.
 fn no_address(plan: &Plan, outcome: &Outcome) -> ConditionValue {
     if let Some(no_service_reason) = &plan.no_service_reason {
         return no_service_reason.clone();
@@ -140,15 +141,17 @@ fn no_address(plan: &Plan, outcome: &Outcome) -> ConditionValue {
             "there is no Service until the spec is admitted".into(),
         ),
         (Some(frontend), ..) => {
-            let it = format!("{} {}", frontend.kind(), frontend.name());
+            let object = format!("{} {}", frontend.kind(), frontend.name());
             match &outcome.sync.provisioning_error {
                 Some(error) => (
                     Reason::ProvisioningFailed,
-                    format!("the cloud controller cannot build the load balancer of {it}: {error}"),
+                    format!(
+                        "the cloud controller cannot build the load balancer of {object}: {error}"
+                    ),
                 ),
                 None => (
                     Reason::Pending,
-                    format!("waiting for the cloud controller to give {it} an address"),
+                    format!("waiting for the cloud controller to give {object} an address"),
                 ),
             }
         }
@@ -163,8 +166,8 @@ pub fn load_balancer(
     plan: &Plan,
     balancer: Option<Summary>,
 ) -> Option<LoadBalancerStatus> {
-    // If an update failed or was not attempted, report on the stored Service and not on the planned
-    // one.
+    // Report on the stored Service, and not on the planned one. An unchanged resource version shows
+    // that a planned update failed or was not attempted.
     let unwritten = plan.writes.iter().find_map(|write| match write {
         Write::Service(Step::Update { live, .. })
             if live.uid() == frontend.meta().uid
@@ -177,6 +180,7 @@ pub fn load_balancer(
     let (profile, stored) = (platform.profile(), unwritten.or(frontend.service()));
     let scope = match &balancer {
         Some(balancer) => Some(balancer.scope),
+        // lbsteward can read this cloud, so it reports no scope until it has read one.
         None if profile.has_tag_api() => None,
         None if let Some(scope) = plan.scope_by_address(frontend) => Some(scope),
         None if profile.has_scope() => stored.and_then(|it| profile.scope(it)),

@@ -12,9 +12,9 @@ use crate::{
     report::Outcome,
 };
 
-const CREATE_AGAIN: &str = "find what else writes to the Service or builds its load balancer, then delete the Service so that it is created again";
+const RECREATE_ADVICE: &str = "find what else writes to the Service or builds its load balancer, then delete the Service so that it is created again";
 
-const OUTSIDE_RANGES: &str = "its address is outside --internal-ranges; check what gives it that address, and if it has just been changed, see the Service's Events";
+const OUTSIDE_RANGES_ADVICE: &str = "its address is outside --internal-ranges; check what gives it that address, and if it has just been changed, see the Service's Events";
 
 /// Returns the value of `UpToDate`. `actual` is the new `status.loadBalancer`, and `exists` is the
 /// value of `LoadBalancerReady`.
@@ -32,6 +32,7 @@ pub fn up_to_date(
     let awaits_approval = progress
         .as_ref()
         .is_some_and(|it| it.reason == Reason::ReplacementRequired);
+    // Report a withheld write, unless a replacement waits for approval. That is reported next.
     if let Some((why, write)) = outcome
         .withheld
         .zip(plan.writes.first())
@@ -50,17 +51,17 @@ pub fn up_to_date(
         .and_then(|it| plan.scope_by_address(it));
     // A private address does not contradict an `External` scope, because there may be NAT in front
     // of the load balancer.
-    let shown = actual.scope.filter(|_| by_address != Some(Scope::Internal));
-    let of_scope = mismatch(shown, plan.scope, || match by_address {
-        Some(_) => OUTSIDE_RANGES.to_owned(),
+    let actual_scope = actual.scope.filter(|_| by_address != Some(Scope::Internal));
+    let scope_mismatch = mismatch(actual_scope, plan.scope, || match by_address {
+        Some(_) => OUTSIDE_RANGES_ADVICE.to_owned(),
         None => scope_advice(platform, service, plan.scope),
     });
-    let of_kind = || {
+    let type_mismatch = || {
         mismatch(actual.kind.as_ref(), plan.kind.as_ref(), || {
-            kind_advice(service)
+            type_advice(service)
         })
     };
-    if let Some(mismatch) = of_scope.or_else(of_kind) {
+    if let Some(mismatch) = scope_mismatch.or_else(type_mismatch) {
         return mismatch;
     }
     if outcome.frontend.is_none() || !plan.admitted.is_true() {
@@ -69,6 +70,7 @@ pub fn up_to_date(
             "there is no Service built from this spec yet",
         );
     }
+    // If the cloud cannot be read and no earlier read is available, report the failed read.
     let is_unreadable = matches!(
         exists.reason,
         Reason::AccessDenied | Reason::Throttled | Reason::CloudUnreachable
@@ -108,7 +110,7 @@ fn scope_advice(
 ) -> String {
     let profile = platform.profile();
     let advice = if profile.is_scope_immutable {
-        CREATE_AGAIN
+        RECREATE_ADVICE
     } else if service.and_then(|it| profile.scope(it)) == wanted {
         "the cloud controller changes the scope in place, and has not done so yet; if this lasts, see the Service's Events"
     } else {
@@ -117,11 +119,11 @@ fn scope_advice(
     advice.to_owned()
 }
 
-fn kind_advice(service: Option<&Service>) -> String {
+fn type_advice(service: Option<&Service>) -> String {
     match service.and_then(load_balancer_class) {
         Some(class) => format!(
             "the Service has loadBalancerClass {class}, perhaps from a webhook, and that controller builds no other type of load balancer"
         ),
-        None => CREATE_AGAIN.to_owned(),
+        None => RECREATE_ADVICE.to_owned(),
     }
 }

@@ -27,39 +27,41 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
             findings.push(finding.about(key).remedied_by("remove it"));
         }
     }
-    let of_source = |source: &Source, finding: Finding| Finding {
+    let attribute_to = |source: &Source, finding: Finding| Finding {
         policy: (selection.writing.iter())
             .find(|it| Some(it.name()) == source.policy_name())
             .map(|it| it.header.id.clone()),
         ..finding
     };
     for held in &facts.held {
-        findings.push(of_source(
+        findings.push(attribute_to(
             &held.source,
             Finding::from(&held.verdict).about(held.slot.as_ref()),
         ));
     }
     for change in &facts.changes {
         let finding = change.source.as_ref().zip(unwritten(change, facts.state));
-        findings.extend(finding.map(|(source, it)| of_source(source, it)));
+        findings.extend(finding.map(|(source, it)| attribute_to(source, it)));
     }
     for policy in selection.in_force() {
         let rules = policy.annotations.required.iter();
         let rules =
             rules.filter(|it| applies_to(&it.rule.key, selection.identity.annotated_kind()));
-        findings.extend(rules.filter_map(|it| required(policy, it, facts)));
+        findings.extend(rules.filter_map(|it| check_required(policy, it, facts)));
     }
     findings.extend(ties(selection, &facts.sources));
     findings
 }
 
-/// Returns a finding if a policy's value has not been written to the object.
+/// Returns a finding if a policy's value has not been written to the object. The finding is a
+/// violation if the write failed or was withheld, and is unknown if the write is only postponed.
+/// The removal of an annotation never gives a finding.
 fn unwritten(change: &AnnotationChange, state: WriteState) -> Option<Finding> {
     let AnnotationChange { slot, from, to, .. } = change;
-    let now = from
+    let current = from
         .as_ref()
         .map_or("is missing".to_owned(), |it| format!("is {it:?}"));
-    let message = format!("{slot} {now}, and should be {:?}", to.as_ref()?);
+    let message = format!("{slot} {current}, and should be {:?}", to.as_ref()?);
     let finding = match state {
         WriteState::NotMade => Finding::new(Reason::Drifted, message)
             .remedied_by("a running operator writes this annotation, unless it is paused; if this lasts, see the object's Events"),
@@ -72,7 +74,7 @@ fn unwritten(change: &AnnotationChange, state: WriteState) -> Option<Finding> {
 }
 
 /// Checks one entry of `annotations.required`.
-fn required(
+fn check_required(
     policy: &Policy,
     requirement: &Requirement,
     facts: &AnnotationFacts,

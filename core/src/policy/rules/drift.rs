@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::tags::read_back;
+use super::tags::as_cloud_finding;
 use crate::{
     condition::Reason,
     policy::{
@@ -55,8 +55,10 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
             gap: Some(TagGap::Drifted),
             ..Finding::new(Reason::Drifted, message).about(key)
         };
+        // `as_cloud_finding` replaces this remedy if the tag is listed in `cloud.differences`, or
+        // if `cloud.remedy` is set.
         let remedy = "nothing corrects this tag; require the key in a TagPolicy whose spec.services or spec.kinds lets it write to this object";
-        Some(read_back(finding.remedied_by(remedy), subject, part))
+        Some(as_cloud_finding(finding.remedied_by(remedy), subject, part))
     };
     BTreeSet::from_iter(keys)
         .into_iter()

@@ -1,6 +1,8 @@
-//! Reports the problems that do not come from a policy rule. There are two kinds. A fault is a
-//! problem that was recorded for the object, such as a refused spec or a failed write. The other
-//! kind is a failure to read tags from the cloud.
+//! Reports the problems that do not come from a policy rule. There are three kinds:
+//!
+//! - A fault was recorded for the object, such as a refused spec or a failed write.
+//! - The TagPolicies cannot be checked yet, because the spec is refused or its Service is missing.
+//! - Some of the tags in the cloud are not known.
 
 use crate::{
     condition::{ConditionValue, Reason},
@@ -33,21 +35,21 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
             ports: fault.ports.clone(),
             ..Finding::from(&fault.verdict)
         };
-        findings.extend(for_each(policies, finding));
+        findings.extend(copy_per_policy(policies, finding));
     }
     let in_force = || selection.in_force().collect();
     if subject.declared.is_none() && selection.in_force().next().is_some() {
         let verdict = ConditionValue::unknown(Reason::Pending, NOT_JUDGED);
-        findings.extend(for_each(in_force(), Finding::from(&verdict)));
+        findings.extend(copy_per_policy(in_force(), Finding::from(&verdict)));
     }
     if let Some(doubt) = &subject.cloud.doubt {
-        findings.extend(for_each(in_force(), Finding::from(doubt).unknown()));
+        findings.extend(copy_per_policy(in_force(), Finding::from(doubt).unknown()));
     }
     findings
 }
 
 /// Returns a copy of the finding for each policy. If there is no policy, returns the finding alone.
-fn for_each(policies: Vec<&Policy>, finding: Finding) -> Vec<Finding> {
+fn copy_per_policy(policies: Vec<&Policy>, finding: Finding) -> Vec<Finding> {
     if policies.is_empty() {
         return vec![finding];
     }

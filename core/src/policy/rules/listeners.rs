@@ -42,7 +42,7 @@ fn judge(policy: &CompiledExposurePolicy, identity: &Identity, facts: &ScopeFact
         return Vec::new();
     }
     let access = facts.access.current();
-    let as_if = |scope| {
+    let findings_for_scope = |scope| {
         let rules = if scope == Scope::External {
             &policy.external
         } else {
@@ -60,20 +60,21 @@ fn judge(policy: &CompiledExposurePolicy, identity: &Identity, facts: &ScopeFact
     };
     let is_unread = matches!(facts.read, ScopeReading::Unread(_));
     match facts.best_scope().0 {
-        Some(Scope::Internal) if !is_unread => as_if(Scope::Internal),
-        Some(Scope::External) => as_if(Scope::External),
+        Some(Scope::Internal) if !is_unread => findings_for_scope(Scope::Internal),
+        Some(Scope::External) => findings_for_scope(Scope::External),
         // A load balancer that is not clearly internal counts as public. The check of
         // `allowedScopes` follows the same rule.
-        None if !is_unread && facts.doubt.is_none() => as_if(Scope::External),
+        None if !is_unread && facts.doubt.is_none() => findings_for_scope(Scope::External),
         // The scope is unknown, so a violation is certain only if the load balancer breaks the
         // rules of both scopes.
         _ => {
-            let [internal, external] = [Scope::Internal, Scope::External].map(as_if);
+            let [internal, external] = [Scope::Internal, Scope::External].map(findings_for_scope);
             let mut all = internal.iter().chain(&external);
             match all.find(|it| it.outcome != Outcome::Exempt) {
                 _ if internal.iter().any(Finding::fails) && external.iter().any(Finding::fails) => {
                     internal
                 }
+                // At least one scope gives a violation or an unknown result.
                 Some(_) => {
                     let message = format!(
                         "the scope of {} is not known, so it is not known which rules apply to its listeners",
@@ -102,9 +103,9 @@ fn allowances<'a>(
     rules: &ScopeRules,
     exceptions: &[&'a CompiledException],
 ) -> Vec<Allowance<'a>> {
-    let needs_none =
+    let policy_limits_apply =
         exceptions.is_empty() || (scope == Scope::Internal && policy.allowed.contains(&scope));
-    let own = needs_none.then(|| Allowance {
+    let own = policy_limits_apply.then(|| Allowance {
         limits: rules.limits.clone(),
         exception: None,
     });
@@ -129,6 +130,7 @@ enum Verdict {
     Holds,
     /// The text completes a sentence about the load balancer, such as "serves plain HTTP".
     Fails(String),
+    /// The text says why the listener could not be checked.
     Unknown(String),
 }
 
@@ -144,16 +146,18 @@ impl ListenerCheck<'_> {
             "use only the allowed ports ({}), or list the port in an exception",
             abbreviated_list(ports)
         );
-        findings.extend(self.apply(Reason::PortNotAllowed, &remedy, |it| self.port(it)));
+        findings.extend(self.run_rule(Reason::PortNotAllowed, &remedy, |it| self.port(it)));
         let remedy =
             "narrow its source ranges or its security groups, or list the ranges in an exception";
-        findings.extend(self.apply(Reason::SourceNotAllowed, remedy, |it| self.sources(it)));
-        if let Some(least) = self.rules.min_tls {
+        findings.extend(self.run_rule(Reason::SourceNotAllowed, remedy, |it| self.sources(it)));
+        if let Some(minimum) = self.rules.min_tls {
             let remedy = format!(
-                "specify a TLS policy that starts at {least}, and redirect plain HTTP to HTTPS"
+                "specify a TLS policy that starts at {minimum}, and redirect plain HTTP to HTTPS"
             );
-            findings.extend(self.apply(Reason::WeakTLS, &remedy, |it| tls(it, least)));
+            findings.extend(self.run_rule(Reason::WeakTLS, &remedy, |it| tls(it, minimum)));
         }
+        // The list of listeners may be incomplete or wrong. If any rule restricts listeners, keep
+        // the violations, and replace the other findings so far with one unknown finding.
         let is_limited = self
             .allowances
             .iter()
@@ -175,7 +179,7 @@ impl ListenerCheck<'_> {
 
     /// Runs `rule` on every listener. Returns at most two findings: one for all listeners that
     /// break the rule, and one for all listeners that could not be checked.
-    fn apply(
+    fn run_rule(
         &self,
         reason: Reason,
         remedy: &str,
@@ -198,14 +202,14 @@ impl ListenerCheck<'_> {
                 .map(|(fact, on)| format!("{fact} on {}", port_list(on)));
             let facts = Vec::from_iter(facts).join(", and ");
             let message = format!("{title} {facts}, which {} does not allow", header.id);
-            findings.push(about(
+            findings.push(with_listeners(
                 header.finding(reason, message).remedied_by(remedy),
                 failing.values().flatten(),
             ));
         }
         if let Some((why, on)) = unknown.first_key_value() {
             let message = format!("{title} could not be checked on {}: {why}", port_list(on));
-            findings.push(about(
+            findings.push(with_listeners(
                 header.unknown(Reason::Pending, message),
                 unknown.values().flatten(),
             ));
@@ -230,8 +234,8 @@ impl ListenerCheck<'_> {
     }
 
     /// Checks the listener's source addresses. If its port is not allowed, the sources are checked
-    /// against the ranges that are allowed on any port. The user then learns of both violations at
-    /// once, and not of the second only after fixing the port.
+    /// against the ranges that are allowed on any port. That way, a wrong port does not hide a
+    /// wrong source.
     fn sources(&self, listener: &Listener) -> Verdict {
         match self.port(listener) {
             Verdict::Holds => sources_within(listener, self.for_port(listener)),
@@ -239,7 +243,8 @@ impl ListenerCheck<'_> {
         }
     }
 
-    /// Checks the settings that the policy requires, such as access logs.
+    /// Checks the settings that the policy requires, such as access logs. A setting is skipped if
+    /// this type of load balancer does not support it.
     fn settings(&self) -> Vec<Finding> {
         let (title, header) = (&self.facts.title, &self.policy.header);
         let state = |setting| Some((setting, self.access.settings.get(setting)?));
@@ -279,9 +284,13 @@ impl ListenerCheck<'_> {
         failure.into_iter().chain(unknown).collect()
     }
 
-    /// Returns a finding for each exception whose own ports or ranges allow a listener.
+    /// Returns an `Exempt` finding for each exception that a listener relies on. An exception that
+    /// lists neither ports nor ranges gets no finding here.
     fn exemptions(&self) -> Vec<Finding> {
-        let allowing = |listener: &Listener| {
+        // A listener relies on the first allowance that permits both its port and its sources. If
+        // only several allowances together permit the sources, it relies on the last one that
+        // permits its port.
+        let exception_used_by = |listener: &Listener| {
             let suffices = |it: &&Allowance| {
                 !matches!(
                     sources_within(listener, [*it].into_iter()),
@@ -297,7 +306,8 @@ impl ListenerCheck<'_> {
         let exceptions = self.allowances.iter().filter_map(|it| it.exception);
         let finding = |exception: &CompiledException| {
             let listeners = self.access.listeners.iter();
-            let on = Vec::from_iter(listeners.filter(|it| allowing(it) == Some(exception)));
+            let on =
+                Vec::from_iter(listeners.filter(|it| exception_used_by(it) == Some(exception)));
             let reason = if exception.limits.ports.is_some() {
                 Reason::PortNotAllowed
             } else {
@@ -305,7 +315,7 @@ impl ListenerCheck<'_> {
             };
             let title = format!("{} on {}", self.facts.title, port_list(&on));
             (!on.is_empty()).then(|| {
-                about(
+                with_listeners(
                     self.policy.header.exempt(reason, &title, &exception.spec),
                     on.iter(),
                 )
@@ -318,7 +328,8 @@ impl ListenerCheck<'_> {
     }
 }
 
-/// Checks that every source of the listener is within the combined ranges of `allowances`.
+/// Checks that every source of the listener is within the combined ranges of `allowances`. If one
+/// allowance does not limit the ranges, every source is allowed.
 fn sources_within<'a>(
     listener: &Listener,
     allowances: impl Iterator<Item = &'a Allowance<'a>>,
@@ -329,10 +340,15 @@ fn sources_within<'a>(
     };
     let allowed = Ranges::from_iter(lists.into_iter().flat_map(Ranges::iter));
     let clients = listener.sources.clients();
-    let judged = |answer| {
+    // `contain` returns `None` for a group whose addresses are unknown.
+    let sources_where = |answer| {
         Vec::<&Source>::from_iter(clients.iter().filter(|it| allowed.contain(it) == answer))
     };
-    match (judged(Some(false)), judged(None), &listener.doubt) {
+    match (
+        sources_where(Some(false)),
+        sources_where(None),
+        &listener.doubt,
+    ) {
         (outside, ..) if !outside.is_empty() => {
             Verdict::Fails(format!("admits traffic from {}", abbreviated_list(outside)))
         }
@@ -345,13 +361,13 @@ fn sources_within<'a>(
     }
 }
 
-/// Checks that the listener accepts neither plain HTTP nor a TLS version older than `least`.
-fn tls(listener: &Listener, least: TlsVersion) -> Verdict {
+/// Checks that the listener accepts neither plain HTTP nor a TLS version older than `minimum`.
+fn tls(listener: &Listener, minimum: TlsVersion) -> Verdict {
     match &listener.encryption {
-        Encryption::Tls(version) if *version < least => {
+        Encryption::Tls(version) if *version < minimum => {
             Verdict::Fails(format!("accepts TLS {version}"))
         }
-        Encryption::DefaultTls if least > TlsVersion::V1_0 => {
+        Encryption::DefaultTls if minimum > TlsVersion::V1_0 => {
             Verdict::Fails("specifies no TLS policy, and so may accept TLS 1.0".to_owned())
         }
         Encryption::Plain => Verdict::Fails("serves plain HTTP".to_owned()),
@@ -374,7 +390,10 @@ fn port_list(listeners: &[&Listener]) -> String {
 
 /// Adds the listeners' ports to a finding. If any listener was read from the cloud, the finding's
 /// basis becomes `ReadBack`.
-fn about<'a>(mut finding: Finding, listeners: impl Iterator<Item = &'a &'a Listener>) -> Finding {
+fn with_listeners<'a>(
+    mut finding: Finding,
+    listeners: impl Iterator<Item = &'a &'a Listener>,
+) -> Finding {
     for listener in listeners {
         finding.ports.insert(listener.port);
         if listener.basis == ListenerBasis::ReadBack {

@@ -50,8 +50,9 @@ fn judge(
         let remedy = (!facts.remedy.is_empty()).then(|| facts.remedy.clone());
         return Some(Finding { remedy, ..finding });
     }
-    // The load balancer has not been read, and the declared scope does not prove compliance: an
-    // annotation that was added to a live load balancer may have had no effect.
+    // Until the load balancer is read, an allowed scope in the annotations does not prove
+    // compliance. An annotation that was added after the load balancer was built may have had no
+    // effect.
     if let ScopeReading::Unread(why) = &facts.read
         && scope.is_none_or(allows)
     {

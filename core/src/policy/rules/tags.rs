@@ -24,7 +24,8 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
             findings.extend(unusable_annotations(policy, selection));
         }
         for requirement in &policy.required {
-            let judge = |value: Option<&String>| required(policy, requirement, selection, value);
+            let judge =
+                |value: Option<&String>| check_required(policy, requirement, selection, value);
             findings.extend(judge_key(
                 policy,
                 selection,
@@ -39,7 +40,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
         let (key, wanted) = (key.as_ref(), tag.value.as_ref());
         if let Some(policy) = selection.source_of(tag).filter(|it| selection.writes(it)) {
             findings.extend(judge_key(policy, selection, subject, key, |it| {
-                enforced(policy, key, wanted, it)
+                check_enforced(policy, key, wanted, it)
             }));
         }
     }
@@ -53,8 +54,14 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
 }
 
 /// Checks the values of the tag `key`, and returns the first finding. `judge` checks a single
-/// value, and gets `None` if the tag is absent. The declared value is checked first, if the load
-/// balancer has or will get that value. The values that were read from the cloud are checked next.
+/// value, and gets `None` if the tag is absent. The values are checked in this order:
+///
+/// 1. The declared value.
+/// 2. The value that an Ingress declares for the NLB in front of its ALB.
+/// 3. The values that were read from the cloud.
+///
+/// The first two are checked only if lbsteward creates the load balancer from the declared tags
+/// alone, or if the load balancer has or will get the declared value.
 fn judge_key(
     policy: &Policy,
     selection: &Selection,
@@ -64,16 +71,16 @@ fn judge_key(
 ) -> Option<Finding> {
     let cloud = &subject.cloud;
     let declared = subject.declared.as_ref();
-    let of_declared = declared.filter(|it| it.is_complete || cloud.follows_declaration(key));
-    let of_nlb = of_declared.and_then(|it| judge(it.frontend_nlb.as_ref()?.get(key)));
+    let declared = declared.filter(|it| it.is_complete || cloud.follows_declaration(key));
+    let of_nlb = declared.and_then(|it| judge(it.frontend_nlb.as_ref()?.get(key)));
     let of_nlb = of_nlb.map(|mut finding| {
         finding.message += ", on the frontend NLB";
         finding.remedied_by(format!("set it in annotation {FRONTEND_NLB_TAGS}"))
     });
-    let of_declared = of_declared.and_then(|declared| {
-        // The policy can no longer find a value for this tag, for example because the namespace
-        // lost a label. Report the tag as missing, but do not block the Service's creation, because
-        // the old value is retained.
+    let of_declared = declared.and_then(|declared| {
+        // A tag is stale if its policy can no longer find a value for it, for example because the
+        // namespace lost a label. A stale tag is checked as if it were missing. It does not block
+        // the Service's creation, because the old value is retained.
         let is_stale = declared
             .sources
             .get(key)
@@ -85,14 +92,18 @@ fn judge_key(
     });
     of_declared.or(of_nlb).or_else(|| {
         let mut values = cloud.values(key).into_iter();
-        values.find_map(|(value, part)| Some(read_back(judge(value)?, subject, part)))
+        values.find_map(|(value, part)| Some(as_cloud_finding(judge(value)?, subject, part)))
     })
 }
 
-/// Completes a finding about a value that was read from the cloud, by marking it as read from the
-/// cloud and choosing its remedy. `part` is the resource that has the value, or `None` for the load
-/// balancer itself.
-pub(super) fn read_back(mut finding: Finding, subject: &Subject, part: Option<&String>) -> Finding {
+/// Marks a finding as based on a value that was read from the cloud, and chooses its remedy. If
+/// something keeps lbsteward from correcting the tag, that cause becomes the finding's reason.
+/// `part` is the resource that has the value, or `None` for the load balancer itself.
+pub(super) fn as_cloud_finding(
+    mut finding: Finding,
+    subject: &Subject,
+    part: Option<&String>,
+) -> Finding {
     let cloud = &subject.cloud;
     finding.basis = Evidence::ReadBack;
     finding.message.extend(part.map(|it| format!(", on {it}")));
@@ -119,7 +130,7 @@ pub(super) fn read_back(mut finding: Finding, subject: &Subject, part: Option<&S
 }
 
 /// Returns a violation for a tag that is missing or has a disallowed value.
-fn gap(policy: &Policy, gap: TagGap, key: &str, message: String) -> Finding {
+fn gap_finding(policy: &Policy, gap: TagGap, key: &str, message: String) -> Finding {
     let reason = match gap {
         TagGap::Missing => Reason::MissingRequiredTag,
         _ => Reason::ValueNotAllowed,
@@ -131,7 +142,7 @@ fn gap(policy: &Policy, gap: TagGap, key: &str, message: String) -> Finding {
 }
 
 /// Checks a tag's value against one entry of `required`.
-fn required(
+fn check_required(
     policy: &Policy,
     requirement: &Requirement,
     selection: &Selection,
@@ -150,7 +161,7 @@ fn required(
         Some(value) if !value.is_empty() || rule.optional => {
             let allowed = requirement.allowed();
             let message = format!("tag {key:?} is {value:?}, and {id} allows only {allowed}");
-            gap(policy, TagGap::Wrong, key, message)
+            gap_finding(policy, TagGap::Wrong, key, message)
         }
         _ => {
             let namespace = selection.namespace;
@@ -164,7 +175,7 @@ fn required(
                 ),
                 None => "give it a value".to_owned(),
             };
-            gap(
+            gap_finding(
                 policy,
                 TagGap::Missing,
                 key,
@@ -176,7 +187,12 @@ fn required(
 }
 
 /// Checks a tag's value against the value that the policy enforces.
-fn enforced(policy: &Policy, key: &str, wanted: &str, value: Option<&String>) -> Option<Finding> {
+fn check_enforced(
+    policy: &Policy,
+    key: &str,
+    wanted: &str,
+    value: Option<&String>,
+) -> Option<Finding> {
     let (kind, fact) = match value {
         Some(value) if value == wanted => return None,
         Some(value) if !value.is_empty() => (TagGap::Wrong, format!("is {value:?}")),
@@ -186,7 +202,7 @@ fn enforced(policy: &Policy, key: &str, wanted: &str, value: Option<&String>) ->
         "tag {key:?} {fact}, and {} enforces {wanted:?}",
         policy.header.id
     );
-    Some(gap(policy, kind, key, message))
+    Some(gap_finding(policy, kind, key, message))
 }
 
 /// Returns a finding for each namespace annotation that the policy copies, but whose value is not a
@@ -212,16 +228,18 @@ pub(super) fn ties<K: EntryKey>(
     sources: &ResolvedValues<K>,
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (key, claims) in selection.claims(sources) {
+    for (key, candidates) in selection.candidates(sources) {
         let is_decisive = |(_, tag): &(&Policy, SourcedValue<K::Value>)| {
             sources.get(&key).is_some_and(|it| it.source == tag.source)
         };
-        if claims.iter().all(|(_, it)| it.value == claims[0].1.value)
-            || !claims.iter().any(is_decisive)
+        if candidates
+            .iter()
+            .all(|(_, it)| it.value == candidates[0].1.value)
+            || !candidates.iter().any(is_decisive)
         {
             continue;
         }
-        let values = claims
+        let values = candidates
             .iter()
             .map(|(policy, tag)| format!("{:?} from {}", tag.value.as_ref(), policy.name()));
         let message = format!(
@@ -229,7 +247,7 @@ pub(super) fn ties<K: EntryKey>(
             key.title(),
             Vec::from_iter(values).join(", ")
         );
-        findings.extend(claims.iter().map(|(policy, _)| {
+        findings.extend(candidates.iter().map(|(policy, _)| {
             let finding = policy
                 .header
                 .finding(Reason::PolicyConflict, message.clone());
