@@ -88,10 +88,10 @@ fn plan_with(
         .is_some_and(|it| it.stays_internal)
         && !owned::names_a_scope(controller, cluster.platform);
     conditions::report(input, &mut plan);
-    let is_copy = |it: &&Arc<Service>| {
+    let has_only_owner_label = |it: &&Arc<Service>| {
         ownership::is_owned_by(it, controller) && !ownership::is_managed_by(it, controller)
     };
-    plan.warnings.extend(observed.services.iter().filter(is_copy).map(|it| {
+    plan.warnings.extend(observed.services.iter().filter(has_only_owner_label).map(|it| {
         format!("Service {} has the label {OWNER_LABEL} but no ledger, so lbsteward leaves it alone; remove the label", it.name_any())
     }));
     let parameters = controller
@@ -101,6 +101,7 @@ fn plan_with(
     plan.kind = parameters
         .and_then(ProviderParameters::kind_of_load_balancer)
         .filter(|_| plan.admitted.is_true());
+    // For a guest, `existing` has already filled in the ledger and the reassertions.
     if plan.role != Role::Guest {
         plan.ledger = plan
             .service()
@@ -182,7 +183,7 @@ pub(super) fn plan_frontend(
     let (profile, identity) = (cluster.platform.profile(), identify(&live, observed));
     let selection = Selection::new(&cluster.policies, &identity);
     let mut plan = make(&selection, &live);
-    // Evaluate the object with the annotations that policies are about to give it.
+    // Determine the scope from the annotations as they will be after the policies' changes.
     let by_policy = plan.subject.declared.as_ref().map(|it| &it.by_policy);
     let live = match by_policy.filter(|it| !it.changes.is_empty()) {
         Some(it) => live.with_annotations(it.applied_to(live.annotations())),

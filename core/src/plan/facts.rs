@@ -23,7 +23,7 @@ pub fn scope_reading(frontend: &Frontend, cluster: &Cluster, read: Option<Scope>
     let profile = cluster.platform.profile();
     // An unknown controller may put any address in the object's status, such as a node's. That
     // address then says nothing about the scope.
-    let is_unknown = frontend.direct().is_some_and(|it| it.doubt.is_some());
+    let has_unknown_controller = frontend.direct().is_some_and(|it| it.doubt.is_some());
     match read {
         Some(scope) => ScopeReading::Read(scope),
         None if !frontend.is_built() => ScopeReading::Unobtainable,
@@ -32,7 +32,7 @@ pub fn scope_reading(frontend: &Frontend, cluster: &Cluster, read: Option<Scope>
             profile.cloud_name
         )),
         None => (cluster.site.scope_of(&frontend.addresses()))
-            .filter(|_| !is_unknown)
+            .filter(|_| !has_unknown_controller)
             .map_or(ScopeReading::Unobtainable, ScopeReading::Address),
     }
 }
@@ -64,7 +64,8 @@ pub fn complete(
     plan.reads_settings = selection.requires_settings();
     plan.judges_tls = selection.judges_tls();
     if !plan.admitted.is_true() {
-        // An IngressController reports the refusal in its own status, so no policy has to.
+        // An IngressController, whose `kind` is `None`, reports the refusal in its own status, so
+        // no policy has to.
         let audience = match selection.identity.object.kind {
             None => FaultAudience::NoPolicy,
             Some(_) => FaultAudience::Writers,
@@ -128,19 +129,22 @@ fn add_cloud_tags(
         let kept = plan.ledger.kept_tags().into_keys();
         cloud.kept = kept.filter(|key| !withheld.contains_key(key)).collect();
     }
-    let unkept = selection
+    // Policies are checked against the cloud's value of each key that lbsteward does not maintain.
+    let unmaintained = selection
         .judged_keys()
         .filter(|key| !cloud.kept.contains(*key));
-    watch(&mut plan.keys_to_read, unkept);
+    watch(&mut plan.keys_to_read, unmaintained);
     if !planned.is_built() {
+        // There is no load balancer yet, so work out which of the declared tags it will get.
+        //
         // The controller would truncate a value that the tags annotation cannot represent. Such a
         // tag counts as present only if lbsteward manages the key, because lbsteward then corrects
         // the value in the cloud.
-        let arrives = |key: &String, value: &mut String| {
+        let reaches_cloud = |key: &String, value: &mut String| {
             cloud.kept.contains(key) || !tagging.is_annotation_safe || tagging.carries(key, value)
         };
         if let Some(declared) = &mut plan.subject.declared {
-            declared.tags.retain(arrives);
+            declared.tags.retain(reaches_cloud);
             let annotations = planned.annotations();
             if !tagging.is_annotation_safe && annotations.contains_key(tagging.annotation) {
                 declared.tags = tagging.entries(annotations);
@@ -168,10 +172,11 @@ fn add_cloud_tags(
         return;
     }
     let tag_snapshot = observed.sync(name).tag_snapshot.as_ref();
-    let is_other = |id: &String| balancer.is_some_and(|it| it.others.iter().any(|it| it.id == *id));
+    let is_additional_balancer =
+        |id: &String| balancer.is_some_and(|it| it.others.iter().any(|it| it.id == *id));
     let parts = tag_snapshot.into_iter().flat_map(|it| &it.parts);
     cloud.others = parts
-        .filter(|(id, _)| is_other(id))
+        .filter(|(id, _)| is_additional_balancer(id))
         .map(|(id, tags)| (id.clone(), (**tags).clone()))
         .collect();
     cloud.own = match tag_snapshot.map(|it| (it, it.parts.first())) {
@@ -187,7 +192,8 @@ fn add_cloud_tags(
     };
 }
 
-/// Reports a Service whose load balancer has a different scope than was asked for.
+/// Reports a Service whose load balancer has a different scope than was asked for. The actual scope
+/// comes from the cloud, else from a public address, else from what the controller would build.
 fn add_scope_mismatch(
     plan: &mut Plan,
     current: &Frontend,
@@ -197,6 +203,7 @@ fn add_scope_mismatch(
     let Some(service) = current.service() else {
         return;
     };
+    // `why_public` is `Some` for every Service that is annotated as internal, public or not.
     let why_public = profile.why_public(service);
     let wanted = plan.scope.or(why_public.as_ref().map(|_| Scope::Internal));
     let read = observed.sync(current.name()).scope();

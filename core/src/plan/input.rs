@@ -45,6 +45,7 @@ impl Cluster {
     /// Returns what is needed to determine which controller serves an Ingress or a Gateway.
     pub fn classes<'a>(&'a self, objects: &'a Objects) -> Classes<'a> {
         let classless = match (&self.global_tags, self.platform.kind) {
+            // Only OpenShift has an Infrastructure object to read global tags from.
             (GlobalTags::Read(_), _) => ClasslessHandler::OpenShiftRouter,
             (_, Platform::Gcp) => ClasslessHandler::Gke,
             _ => ClasslessHandler::DefaultClass,
@@ -100,9 +101,9 @@ impl GlobalTags {
 /// Gateway that has no IngressController. [`super::ClusterView`] assembles it.
 #[derive(Debug, Clone, Default)]
 pub struct ObservedState {
-    /// For an IngressController, the Service that its spec refers to, and every Service with a name
-    /// that it would use, whoever created that Service. For a Service without an IngressController,
-    /// just that Service.
+    /// For an IngressController, these are the Services that it owns, the Service that its spec
+    /// refers to, and any other Service with a name that it would use. For a Service without an
+    /// IngressController, this is just that Service.
     pub services: Vec<Arc<Service>>,
     /// What is known of each object's load balancer, by the object's name.
     pub syncs: BTreeMap<String, LastSync>,
@@ -114,9 +115,11 @@ pub struct ObservedState {
     /// IngressController, such as the one whose router pods it selects. See
     /// `native::neighbour_key`.
     pub neighbour: OpenShiftObject,
+    /// OpenShift's cluster-wide DNS and ingress settings.
     pub openshift: OpenShiftConfig,
-    /// All IngressControllers that refer to the same existing Service as this one, or that own that
-    /// Service.
+    /// If the spec refers to an existing Service, every IngressController that has that Service as
+    /// its `existingService`. This one can be among them. For `adoptService`, the Service's current
+    /// owner can be too.
     pub claimants: Vec<Arc<IngressController>>,
     /// Other IngressControllers that may ask for something that only one load balancer can have,
     /// such as a node port.
@@ -132,7 +135,7 @@ pub struct ObservedState {
     /// a Service.
     pub direct: Option<Frontend>,
     /// Whether the object is being created, and so has no load balancer yet. Only the webhook can
-    /// know that.
+    /// know that, but `check --assume-webhook` assumes it.
     pub is_new: bool,
     /// The annotation changes that the Ingress's group does not allow yet, each with what the
     /// Ingress does instead.
@@ -198,6 +201,7 @@ impl ObservedState {
         self.syncs.get(name).unwrap_or(&NOTHING)
     }
 
+    /// Returns the Ingress or Gateway in `direct`, if any, and then the Services.
     pub fn frontends(&self) -> impl Iterator<Item = Frontend> {
         let services = self.services.iter().cloned().map(Frontend::Service);
         self.direct.iter().cloned().chain(services)
@@ -225,8 +229,10 @@ impl PlanInput<'_> {
             return Some(balancer.scope);
         }
         let reported = self.controller.status.as_ref()?.load_balancer.as_ref()?;
-        let is_same = reported.address.as_deref() == Some(address(service)?);
-        reported.scope.filter(|_| reported.id.is_some() && is_same)
+        let has_same_address = reported.address.as_deref() == Some(address(service)?);
+        reported
+            .scope
+            .filter(|_| reported.id.is_some() && has_same_address)
     }
 
     /// Returns the facts about the scope of a Service that has no load balancer yet.

@@ -5,6 +5,8 @@
 //! To change a value that several Ingresses have, lbsteward first removes the key from all of them
 //! but one. It changes the value on that Ingress and then adds the new value to the others, so the
 //! load balancer never loses the key.
+//!
+//! The module `annotations` uses the same rules for annotations that apply to the whole group.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -35,8 +37,8 @@ pub struct HeldKey {
 pub enum HoldCause {
     /// The other Ingresses have to remove or change the old value first.
     WaitsForOthers,
-    /// Another member has a different value, which wins. The fields are that member's index and its
-    /// value.
+    /// Another member has or wants a different value, which wins. The fields are that member's
+    /// index and its value.
     Conflict(usize, String),
     /// The load balancer has no room for another key.
     Full,
@@ -94,36 +96,40 @@ pub fn holds(members: &[Member], mut room: usize) -> Vec<BTreeMap<String, HeldKe
     {
         let is_full = !present.contains(key) && room == 0;
         room -= usize::from(!present.contains(key) && !is_full);
-        let wishing = || {
+        let candidates = || {
             members
                 .iter()
                 .enumerate()
                 .filter_map(|(index, it)| Some((index, it, it.wants(key)?)))
         };
-        let standing: BTreeSet<&String> = members.iter().filter_map(|it| it.has(key)).collect();
-        // The order of precedence is: a value that an owner set, a value that the group already
-        // has, and a new value.
-        let winner = wishing()
-            .min_by_key(|(_, it, wish)| (!it.is_settled_on(key), !standing.contains(wish)));
+        let current_values: BTreeSet<&String> =
+            members.iter().filter_map(|it| it.has(key)).collect();
+        // A value that an owner or a class set wins over one that the group already has, which wins
+        // over a new value. In a tie, the oldest member wins.
+        let winner = candidates().min_by_key(|(_, it, wanted)| {
+            (!it.is_settled_on(key), !current_values.contains(wanted))
+        });
         let Some((winner, _, value)) = winner else {
             continue;
         };
         let has_another = |member: &Member| member.has(key).is_some_and(|it| it != value);
-        let dissenters = members.iter().filter(|it| has_another(it)).count();
+        let differing_count = members.iter().filter(|it| has_another(it)).count();
         // The keeper is the one Ingress that keeps the old value while the others remove it.
-        let keeper = wishing()
-            .find(|(_, it, wish)| *wish == value && has_another(it))
+        let keeper = candidates()
+            .find(|(_, it, wanted)| *wanted == value && has_another(it))
             .map(|(index, ..)| index);
-        for (index, member, wish) in wishing().filter(|(_, it, _)| !it.is_settled_on(key)) {
+        for (index, member, wanted) in candidates().filter(|(_, it, _)| !it.is_settled_on(key)) {
             let written = member.written.get(key);
             let (left, cause) = if is_full {
                 (None, HoldCause::Full)
-            } else if wish != value {
+            } else if wanted != value {
                 (
                     written.filter(|it| *it == value),
                     HoldCause::Conflict(winner, value.clone()),
                 )
-            } else if written == Some(value) || dissenters == usize::from(has_another(member)) {
+            } else if written == Some(value) || differing_count == usize::from(has_another(member))
+            {
+                // The member already has the winning value, or no other member has a different one.
                 continue;
             } else {
                 (
@@ -163,12 +169,12 @@ mod tests {
             .collect()
     }
 
-    /// Applies the planned write of each member whose bit is set in `made`.
-    fn write(members: &mut [Member], made: u8) {
+    /// Applies the planned write of each member whose bit is set in `succeeded`.
+    fn write(members: &mut [Member], succeeded: u8) {
         for (index, hold) in holds(members, 10)
             .into_iter()
             .enumerate()
-            .filter(|(index, _)| made & (1 << index) != 0)
+            .filter(|(index, _)| succeeded & (1 << index) != 0)
         {
             members[index].written = hold
                 .get("k")
@@ -180,35 +186,35 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 4000, failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn no_choice_of_writes_gives_a_key_two_values_and_the_group_settles(
+        fn failed_writes_never_give_a_key_two_values_and_the_group_converges(
             start in vec((any::<bool>(), option::of("[abc]"), any::<bool>()), 1..6),
-            cuts in vec(any::<u8>(), 0..6),
+            rounds in vec(any::<u8>(), 0..6),
         ) {
-            let member = |(has_it, wish, is_ours): (bool, Option<String>, bool)| Member {
+            let member = |(has_it, wanted, is_ours): (bool, Option<String>, bool)| Member {
                 written: tags(has_it.then(|| "a".to_owned())),
-                planned: tags(wish),
+                planned: tags(wanted),
                 ours: is_ours.then(|| "k".to_owned()).into_iter().collect(),
                 fixed: StringMap::new(),
             };
             let mut members: Vec<Member> = start.into_iter().map(member).collect();
-            let wishes: BTreeSet<String> = members.iter().filter_map(|it| it.wants("k").cloned()).collect();
-            let must_stay = wishes.len() == 1 && members.iter().any(|it| it.has("k").and(it.wants("k")).is_some());
+            let wanted_values: BTreeSet<String> = members.iter().filter_map(|it| it.wants("k").cloned()).collect();
+            let must_stay = wanted_values.len() == 1 && members.iter().any(|it| it.has("k").and(it.wants("k")).is_some());
 
-            for made in cuts.into_iter().chain([u8::MAX; 4]) {
-                write(&mut members, made);
+            for succeeded in rounds.into_iter().chain([u8::MAX; 4]) {
+                write(&mut members, succeeded);
                 prop_assert!(values(&members).len() <= 1, "the key has two values in the group");
                 prop_assert!(!must_stay || values(&members).len() == 1, "the load balancer lost the key");
             }
 
             let holds = holds(&members, 10);
             prop_assert!(holds.iter().flat_map(BTreeMap::values).all(|it| it.cause != HoldCause::WaitsForOthers), "an Ingress still waits after four rounds of writes");
-            prop_assert_eq!(holds.iter().all(BTreeMap::is_empty), wishes.len() <= 1);
-            prop_assert_eq!(values(&members).len(), wishes.len().min(1));
+            prop_assert_eq!(holds.iter().all(BTreeMap::is_empty), wanted_values.len() <= 1);
+            prop_assert_eq!(values(&members).len(), wanted_values.len().min(1));
         }
     }
 
     #[test]
-    fn a_key_that_would_overfill_the_load_balancer_stays_out() {
+    fn a_key_is_held_back_if_the_load_balancer_has_no_room() {
         let member = |text: &str| Member {
             written: StringMap::new(),
             planned: crate::tags::annotation::parse(text),

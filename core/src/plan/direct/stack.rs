@@ -10,7 +10,7 @@ use std::{
 use super::{
     annotations, frontend_nlb,
     group::{self, HeldKey, HoldCause, Member},
-    withheld::{released, withhold},
+    withheld::{with_tags_put_back, withhold},
 };
 use crate::{
     condition::{ConditionValue, Reason},
@@ -39,20 +39,21 @@ pub fn plan_stack(
 ) -> Vec<(ObservedState, Plan)> {
     let frontends = Vec::from_iter(Frontend::each_of(stack));
     let Some(tagging) = cluster.platform.profile().tagging_of(&frontends[0]) else {
-        let by_itself = |observed: ObservedState| {
+        let plan_alone = |observed: ObservedState| {
             let plan = plan_policy_only(cluster, &observed);
             (observed, plan)
         };
         return frontends
             .iter()
             .filter_map(observe)
-            .map(by_itself)
+            .map(plan_alone)
             .collect();
     };
     let ledgers: Vec<Ledger> = frontends
         .iter()
         .map(|it| Ledger::on(it.meta()).unwrap_or_default())
         .collect();
+    // The tags that lbsteward has set for any Ingress of the group.
     let group_ledgers = ledgers.iter().filter(|_| stack[0].stack.is_group);
     let ours: BTreeSet<(String, String)> = group_ledgers
         .flat_map(|it| tags::values(&it.tags))
@@ -66,7 +67,7 @@ pub fn plan_stack(
         };
         let identity = identify(live, &observed);
         let selection = Selection::new(&cluster.policies, &identity);
-        let mut frontend = released(live, &tagging);
+        let mut frontend = with_tags_put_back(live, &tagging);
         if !edits.is_empty() {
             tagging.rewrite(frontend.annotations_mut(), edits, [""; 0]);
         }
@@ -83,13 +84,13 @@ pub fn plan_stack(
             .iter()
             .map(|it| propose(it, &StringMap::new(), BTreeMap::new())),
     );
-    let facts = proposals.iter().map(|proposal| {
+    let annotation_facts = proposals.iter().map(|proposal| {
         let declared = proposal
             .as_ref()
             .and_then(|(_, plan)| plan.subject.declared.as_ref());
         declared.map(|it| &it.by_policy)
     });
-    let turns = annotations::turns(&frontends, &Vec::from_iter(facts));
+    let turns = annotations::turns(&frontends, &Vec::from_iter(annotation_facts));
     // A retained tag is one that stays after its policy has stopped setting it. If a policy
     // enforces another value on another member, the retained tag takes that value, as if the
     // Ingress's owner had edited the tag.
@@ -112,13 +113,14 @@ pub fn plan_stack(
             *proposal = propose(live, &edits, turns);
         }
     }
+    // A member's plan, if lbsteward writes to that member.
     let writing = |at: usize| Some(&proposals[at].as_ref()?.1).filter(|it| it.role == Role::Guest);
     let members: Vec<Member> = (0..stack.len())
         .map(|index| member(&frontends[index], &ledgers[index], writing(index), &tagging))
         .collect();
     let holds = group::holds(&members, tagging.rules.max_tags - tagging.provider_tags);
 
-    let settle = |(index, (proposal, holds)): (usize, (Option<(ObservedState, Plan)>, _))| {
+    let adjust = |(index, (proposal, holds)): (usize, (Option<(ObservedState, Plan)>, _))| {
         let (observed, mut plan) = proposal?;
         if plan.role == Role::Guest {
             let member = &members[index];
@@ -145,7 +147,7 @@ pub fn plan_stack(
         Some((observed, plan))
     };
     let held = proposals.into_iter().zip(holds);
-    let mut plans = Vec::from_iter(held.enumerate().map(settle));
+    let mut plans = Vec::from_iter(held.enumerate().map(adjust));
     frontend_nlb::keep_tags(cluster.platform, &frontends, &mut plans, &tagging);
     let finish = |(observed, plan): (ObservedState, Plan)| {
         let plan = plan_frontend(cluster, &observed, |_, _| plan);
@@ -209,8 +211,8 @@ fn without_group_tags(
     observed
 }
 
-/// Removes the keys in `holds` from the plan of the member at `index`, and reports each key to the
-/// policy that sets it.
+/// Changes the plan of the member at `index` so that it withholds the tags in `holds`, and reports
+/// each to the policy that sets it. Also reports the tags that the member's class overrides.
 fn hold_back(
     plan: &mut Plan,
     frontends: &[Frontend],
@@ -221,8 +223,8 @@ fn hold_back(
 ) {
     let (live, mut withheld) = (&frontends[index], BTreeMap::new());
     for (key, HeldKey { left, cause }) in holds {
-        // A key that is written through the cloud's API is in no annotation. So it need not wait
-        // for the other members, and it leaves no interim value in the annotation.
+        // The controller never sees a key that is written only through the cloud's API. So that key
+        // need not wait for the other members, and leaves no interim value in the tags annotation.
         let is_direct = plan.ledger.direct.contains(&key);
         if !is_direct || cause != HoldCause::WaitsForOthers {
             report(plan, frontends, &key, &cause);
@@ -248,7 +250,7 @@ fn hold_back(
     let mut next = match (plan.writes.pop(), &plan.active) {
         (Some(write), _) => write.metadata().clone(),
         (None, Some(planned)) if live.annotations().contains_key(LEDGER) => planned.meta().clone(),
-        (None, _) => released(live, tagging).meta().clone(),
+        (None, _) => with_tags_put_back(live, tagging).meta().clone(),
     };
     withhold(next.annotations.get_or_insert_default(), tagging, &withheld);
     plan.writes.extend(Write::of_metadata(live, &next));
@@ -259,7 +261,7 @@ fn hold_back(
     }
 }
 
-/// Records in `plan` why the tag `key` is held back.
+/// Records in `plan` why the tag `key` is held back, and what the load balancer gets instead.
 fn report(plan: &mut Plan, frontends: &[Frontend], key: &str, cause: &HoldCause) {
     let (Some(tag), Some(declared)) = (plan.ledger.tags.get(key), &mut plan.subject.declared)
     else {
@@ -283,8 +285,7 @@ fn report(plan: &mut Plan, frontends: &[Frontend], key: &str, cause: &HoldCause)
         }
         HoldCause::Conflict(index, value) => {
             declared.tags.insert(key.to_owned(), value.clone());
-            // A default or a retained tag loses to the other Ingress's value, and that is not
-            // reported.
+            // No policy enforces a default or a retained tag, so its conflict is not reported.
             if tag.source.is_default() || tag.retained {
                 return;
             }

@@ -14,19 +14,21 @@ use crate::{
     tags::parse_tag,
 };
 
-/// Returns the Ingress with its withheld tags moved back into the tags annotation.
-pub fn released(live: &Frontend, tagging: &Tagging) -> Frontend {
+/// Returns the Ingress with its withheld tags moved back into the tags annotation. A tag is not
+/// moved back if the owner has edited it since, if it is written only through the cloud's API, or
+/// if it is invalid.
+pub fn with_tags_put_back(live: &Frontend, tagging: &Tagging) -> Frontend {
     let (mut frontend, withheld) = (live.clone(), withheld_tags(live.annotations()));
     if live.annotations().contains_key(WITHHELD) {
         let written = tagging.entries(live.annotations());
         let direct = Ledger::on(live.meta()).unwrap_or_default().direct;
-        let standing = withheld.into_iter().filter(|(key, it)| {
+        let put_back = withheld.into_iter().filter(|(key, it)| {
             written.get(key) == it.left.as_ref()
                 && !direct.contains(key)
                 && parse_tag(key, &it.value).is_ok()
         });
-        let standing = standing.map(|(key, it)| (key, it.value)).collect();
-        tagging.rewrite(frontend.annotations_mut(), &standing, [""; 0]);
+        let put_back = put_back.map(|(key, it)| (key, it.value)).collect();
+        tagging.rewrite(frontend.annotations_mut(), &put_back, [""; 0]);
         frontend.annotations_mut().remove(WITHHELD);
     }
     frontend

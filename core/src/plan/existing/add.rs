@@ -45,8 +45,8 @@ pub struct Additions {
     pub warnings: Vec<ConditionValue>,
 }
 
-/// Returns the object's ledger. If the owner has removed it, returns the copy in the operator's
-/// memory.
+/// Returns the object's ledger or, if the owner has removed it, the copy in the operator's memory.
+/// Fails if the ledger is unreadable, or was written for another platform.
 pub fn load_ledger(
     live: &Frontend,
     platform: PlatformSetup,
@@ -55,8 +55,8 @@ pub fn load_ledger(
     let mut frontend = live.clone();
     observed.reverts.restore_ledger(&mut frontend);
     let mut ledger = Ledger::for_platform(frontend.meta(), platform)?;
-    // In an Ingress's ledger written before 0.3.0, `yielded` names the tags annotation of Services.
-    // Replace that name with the tags annotation of Ingresses.
+    // Releases before 0.3.0 put the key of a Service's tags annotation in `yielded`, even on an
+    // Ingress. Replace it with the key of this object's tags annotation.
     let (profile, yielded) = (platform.profile(), &mut ledger.existing.yielded);
     if profile
         .tagging
@@ -79,17 +79,18 @@ pub fn add(
 ) -> Plan {
     let profile = cluster.platform.profile();
     let tagging = profile.tagging_of(live);
-    let annotation = tagging
+    let tags_annotation = tagging
         .filter(|it| it.is_annotation_safe)
         .map(|it| it.annotation);
     let mut next = live.clone();
-    let (mut contested, none) = (&observed.reverts.contested, BTreeSet::new());
-    let request = next.annotations_mut().remove(RETRY);
-    ledger.existing.retried = request.filter(|_| live.configuration().is_some());
+    let (mut contested, no_keys) = (&observed.reverts.contested, BTreeSet::new());
+    let retry_request = next.annotations_mut().remove(RETRY);
+    // lbsteward cannot remove the annotation from a Gateway, so it records the value as handled.
+    ledger.existing.retried = retry_request.filter(|_| live.configuration().is_some());
     if metadata::asks_for_retry(live, observed) {
         ledger.existing.yielded.clear();
         ledger.policy_annotations.yielded.clear();
-        contested = &none;
+        contested = &no_keys;
     }
     if let Some(report) = observed.sync(live.name()).report.as_ref() {
         sync::follow_up(
@@ -101,15 +102,17 @@ pub fn add(
         );
     }
     let is_openshift_router = live.service().is_some_and(openshift::is_router_service);
-    // lbsteward stops writing the tags annotation only after the owner has removed lbsteward's tags
-    // from it. Any tag that remained there would count as the owner's.
+    // lbsteward never writes the tags annotation of an OpenShift router's Service. On any other
+    // object, it stops writing a contested tags annotation only once the owner has reverted it. If
+    // it stopped earlier, its own tags would stay there and be mistaken for the owner's.
     let is_reverted =
         tagging.is_some_and(|it| metadata::lacks_ours(live.annotations(), &it, &ledger));
-    let yields_tags = |key: &&str| is_openshift_router || (contested.contains(*key) && is_reverted);
+    let stops_writing =
+        |key: &&str| is_openshift_router || (contested.contains(*key) && is_reverted);
     ledger
         .existing
         .yielded
-        .extend(annotation.filter(yields_tags).map(str::to_owned));
+        .extend(tags_annotation.filter(stops_writing).map(str::to_owned));
 
     tagging::heed_provisioning_error(live.name(), tagging.as_ref(), observed, &mut ledger);
     let dropped = dropped_keys([&additions.controller_annotations, live.annotations()]);
@@ -124,7 +127,13 @@ pub fn add(
     );
     ledger.existing.uncovered = additions.metadata.is_none() && selection.writing.is_empty();
     let reverted = additions.metadata.map(|wanted| {
-        metadata::write_metadata(next.meta_mut(), &mut ledger, &wanted, contested, annotation)
+        metadata::write_metadata(
+            next.meta_mut(),
+            &mut ledger,
+            &wanted,
+            contested,
+            tags_annotation,
+        )
     });
 
     let annotator = Annotator {
@@ -141,22 +150,22 @@ pub fn add(
     plan.role = Role::Guest;
     plan.warn(&[additions.warnings, tagged.warnings].concat());
     plan.admitted = tagged.refusal.unwrap_or(plan.admitted);
-    let delivery = progress(
+    let up_to_date = progress(
         live.kind(),
         tagging,
         &ledger,
         is_openshift_router,
         &reverted.unwrap_or_default(),
     );
-    let is_undelivered = annotation.is_some_and(|key| ledger.existing.yielded.contains(key))
-        && !delivery.is_true()
+    let is_undelivered = tags_annotation.is_some_and(|key| ledger.existing.yielded.contains(key))
+        && !up_to_date.is_true()
         && !ledger.tags.is_empty();
     let waiting = tags::waiting(&tagged.backup.waiting);
     for fault in tagged
         .impossible
         .iter()
         .chain(&waiting)
-        .chain(is_undelivered.then_some(&delivery))
+        .chain(is_undelivered.then_some(&up_to_date))
     {
         plan.subject
             .add_fault(FaultAudience::Writers, None, fault.clone());
@@ -167,11 +176,11 @@ pub fn add(
         ..tagged.declared
     });
     plan.subject.cloud.waiting = tagged.backup.waiting;
-    plan.progress = tagged.impossible.or(waiting).or(Some(delivery));
+    plan.progress = tagged.impossible.or(waiting).or(Some(up_to_date));
     plan.keys_to_read = tagged.backup.keys_to_read;
-    // Expect a scope only if the Service is annotated as internal. A missing scope annotation does
-    // not mean public: the AWS Load Balancer Controller builds an internal load balancer in that
-    // case.
+    // Expect a scope only if the Service is annotated as internal, which is when `why_public` is
+    // `Some`. A missing scope annotation does not mean public: the AWS Load Balancer Controller
+    // builds an internal load balancer in that case.
     plan.scope = live
         .service()
         .and_then(|it| profile.why_public(it))
@@ -205,13 +214,13 @@ fn progress(
         .map(|t| t.annotation)
         .filter(|&key| ledger.existing.yielded.contains(key));
     let undeliverable = yielded.filter(|_| !has_api && !is_openshift_router);
-    let lost: Vec<&str> = reverted
+    let unwritten: Vec<&str> = reverted
         .keys()
         .map(String::as_str)
         .chain(undeliverable)
         .collect();
-    if !lost.is_empty() {
-        let keys = quoted(lost);
+    if !unwritten.is_empty() {
+        let keys = quoted(unwritten);
         let message = format!(
             "the {kind}'s owner keeps reverting {keys}, so lbsteward has stopped writing that; set it through the owner, or stop the reverts and annotate the {kind} with {RETRY}=now"
         );

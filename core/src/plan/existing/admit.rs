@@ -47,6 +47,7 @@ pub fn admit(
         ..ServiceSettings::default()
     };
     let balancer = spec.load_balancer().cloned().unwrap_or_default();
+    // Only the Service's owner may set these fields. Each flag is true if the spec sets the field.
     let owners_fields = [
         ("selector", spec.selector.is_some()),
         ("ports", spec.ports.is_some()),
@@ -66,17 +67,21 @@ pub fn admit(
                 },
         ),
     ];
-    let routers = spec.router_settings();
+    let router_settings = spec.router_settings();
     let mut set = owners_fields
         .into_iter()
         .filter(|(_, is_set)| *is_set)
         .map(|(field, _)| field);
-    if let Some(field) = set.next().or(routers.keys().next().map(String::as_str)) {
+    if let Some(field) = set
+        .next()
+        .or(router_settings.keys().next().map(String::as_str))
+    {
         return Err(invalid(format!(
             "spec.{field} cannot be combined with spec.existingService; set it through the Service's owner"
         )));
     }
 
+    // This Service only carries the annotations and labels to add.
     let mut metadata = Service::default();
     (metadata.metadata.annotations, metadata.metadata.labels) = (Some(annotations), Some(labels));
     let denied = withhold_denied(
@@ -89,13 +94,13 @@ pub fn admit(
     let layers = tagging::layers(&mut metadata, &spec.tags, &denied, cluster, &ledger.tags)?;
     let mut warnings = Vec::new();
     if let Some(service) = service {
-        warnings = check_beside_openshift(service, &metadata)?;
+        warnings = check_openshift_router(service, &metadata)?;
         // The spec's scope may match either the scope in the Service's annotations or the scope
         // that its controller actually uses.
         let annotated = profile.annotated_scope(service);
-        let is_otherwise =
+        let contradicts_service =
             |&scope: &_| scope != annotated && profile.scope(service).is_some_and(|it| it != scope);
-        if let Some(scope) = balancer.scope.filter(is_otherwise) {
+        if let Some(scope) = balancer.scope.filter(contradicts_service) {
             return Err(invalid(format!(
                 "scope is {scope}, but the Service is {annotated}, and lbsteward never changes the scope of an existingService"
             )));
@@ -141,8 +146,8 @@ pub fn first_claimant<'a>(
     })
 }
 
-/// Fails if the Service belongs to another IngressController, or if this IngressController still
-/// owns a Service.
+/// Fails if any IngressController owns the Service, if an older one also refers to it, or if this
+/// one still owns another Service.
 fn check_claim(
     PlanInput {
         controller,
@@ -179,7 +184,7 @@ fn check_claim(
 /// Refuses an annotation or label that would disturb OpenShift's ingress operator on a router's
 /// Service. If the Service already has the same value, the result is a warning instead. `metadata`
 /// holds the annotations and labels that the IngressController adds.
-fn check_beside_openshift(
+fn check_openshift_router(
     service: &Service,
     metadata: &Service,
 ) -> Result<Vec<ConditionValue>, ConditionValue> {
@@ -214,16 +219,16 @@ fn check_beside_openshift(
     Ok(warnings)
 }
 
-/// Refuses an annotation that OpenShift's ingress operator manages, that would need a new load
-/// balancer, or that would disable the Service's source ranges.
+/// Refuses an annotation that OpenShift's ingress operator manages, that would change the scope or
+/// an immutable property, or that would disable the Service's source ranges.
 fn check_annotation(
     profile: &Profile,
     service: &Service,
     key: &str,
     value: &str,
 ) -> Result<(), ConditionValue> {
-    let changed = annotated(service, key, value);
-    let rescopes = profile
+    let changed = with_annotation(service, key, value);
+    let changes_scope = profile
         .scope_annotation(key)
         .is_some_and(|it| (it.read)(value) != profile.annotated_scope(service))
         || profile.scope(&changed) != profile.scope(service);
@@ -232,7 +237,7 @@ fn check_annotation(
         .map(|it| it.name);
     let why = if openshift::is_router_service(service) && openshift::manages(key) {
         "OpenShift's ingress operator manages on this Service".to_owned()
-    } else if let Some(property) = rescopes.then_some(platform::SCOPE).or(property) {
+    } else if let Some(property) = changes_scope.then_some(platform::SCOPE).or(property) {
         format!("would change the {property} of a Service that lbsteward does not own")
     } else if profile
         .exposure(&changed)
@@ -252,7 +257,7 @@ fn check_annotation(
 fn is_immutable(profile: &Profile, key: &str, value: &str) -> bool {
     let (bare, changed) = (
         Service::default(),
-        annotated(&Service::default(), key, value),
+        with_annotation(&Service::default(), key, value),
     );
     profile.scope_annotation(key).is_some()
         || key == aws::TARGET_TYPE
@@ -261,7 +266,7 @@ fn is_immutable(profile: &Profile, key: &str, value: &str) -> bool {
             .any(|it| (it.read)(&bare) != (it.read)(&changed))
 }
 
-fn annotated(service: &Service, key: &str, value: &str) -> Service {
+fn with_annotation(service: &Service, key: &str, value: &str) -> Service {
     let mut changed = service.clone();
     changed
         .annotations_mut()

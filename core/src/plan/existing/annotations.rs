@@ -65,9 +65,9 @@ impl Annotator<'_> {
             let mut draft = self.draft(annotations, record, wanted);
             self.leave_out_futile(&mut draft, record);
             self.leave_out_harmful(&mut draft);
-            let now = self.take_turns(&mut draft);
-            *annotations = applied(annotations, &now);
-            draft.record(annotations, record);
+            let allowed = self.take_turns(&mut draft);
+            *annotations = applied(annotations, &allowed);
+            draft.update_record(annotations, record);
             facts = draft.facts();
         }
         facts.judged = judged(self.selection, &facts.applied_to(annotations));
@@ -86,26 +86,27 @@ impl Annotator<'_> {
             .chain(record.written.keys())
             .chain(record.originals.keys());
         let slots = BTreeSet::from_iter(slots.cloned());
-        let owners = |slot: &AnnotationSlot| {
-            let (now, written) = (slot.read(annotations), record.written.get(slot));
-            let is_hidden = now == written.map(|it| &*it.value);
-            let value = if is_hidden {
+        let owner_value = |slot: &AnnotationSlot| {
+            let (current, written) = (slot.read(annotations), record.written.get(slot));
+            let is_as_last_written = current == written.map(|it| &*it.value);
+            let value = if is_as_last_written {
                 record.originals.get(slot).cloned()
             } else {
-                now.map(str::to_owned)
+                current.map(str::to_owned)
             };
             Some((slot.clone(), value?))
         };
-        let owner_values = BTreeMap::from_iter(slots.iter().filter_map(owners));
-        let written_scope = self.written_scope(&record.undone(annotations));
+        let owner_values = BTreeMap::from_iter(slots.iter().filter_map(owner_value));
+        let chosen_scope = self.chosen_scope(&record.undone(annotations));
         policy_values.retain(|slot, entry| match entry {
             // A retained annotation is one that its policy has stopped setting. Nothing enforces
             // its value, so the owner may change or remove it.
             _ if entry.retained => slot.read(self.live.annotations()) == Some(&entry.value),
+            // A default overrides neither the owner's value nor the scope that was already chosen.
             _ if entry.source.is_default() => {
-                let scopes = written_scope.zip(stated_scope(self.profile, slot, &entry.value));
+                let scopes = chosen_scope.zip(stated_scope(self.profile, slot, &entry.value));
                 !owner_values.contains_key(slot)
-                    && scopes.is_none_or(|(written, stated)| written == stated)
+                    && scopes.is_none_or(|(chosen, stated)| chosen == stated)
             }
             _ => true,
         });
@@ -136,10 +137,10 @@ impl Annotator<'_> {
         }
     }
 
-    /// Returns the scope that the owner, the object's class or its group has chosen. `owners` holds
-    /// the annotations as they would be without any policy.
-    fn written_scope(&self, owners: &StringMap) -> Option<Scope> {
-        match &self.live.with_annotations(owners.clone()) {
+    /// Returns the scope that the owner, the object's class or its group has chosen. `annotations`
+    /// are the object's annotations as they would be without any policy.
+    fn chosen_scope(&self, annotations: &StringMap) -> Option<Scope> {
+        match &self.live.with_annotations(annotations.clone()) {
             Frontend::Service(it) => {
                 let mut scope_annotations = self.profile.scope_annotations.iter();
                 self.profile
@@ -214,12 +215,13 @@ impl Annotator<'_> {
         }
     }
 
-    /// Returns the first harmful effect of `changes` that matters for this object.
+    /// Returns the first harmful effect of `changes` that matters for this object. A new object has
+    /// no load balancer to harm. For it, only `Refused` and the loss of an internal scope matter.
     fn effect(&self, draft: &AnnotationDraft, changes: &Changes) -> Option<HarmfulEffect> {
         let after = self
             .live
             .with_annotations(applied(draft.before.annotations(), changes));
-        let [was, is] = [&draft.before, &after].map(|it| scope_of(self.profile, it));
+        let [old_scope, new_scope] = [&draft.before, &after].map(|it| scope_of(self.profile, it));
         // A new Ingress that joins an existing group does not count as new, because the group's
         // load balancer already exists.
         let is_stored = |it: &Frontend| {
@@ -227,7 +229,7 @@ impl Annotator<'_> {
                 && (it.namespace(), it.name()) != (self.live.namespace(), self.live.name())
         };
         let is_new = self.observed.is_new && !self.live.members().iter().any(is_stored);
-        let states_scope = |(slot, value): &(&AnnotationSlot, &Option<String>)| {
+        let may_affect_scope = |(slot, value): &(&AnnotationSlot, &Option<String>)| {
             value
                 .as_ref()
                 .is_none_or(|it| stated_scope(self.profile, slot, it).is_some())
@@ -237,27 +239,30 @@ impl Annotator<'_> {
         };
         // Someone may have removed the annotation that made the load balancer internal. lbsteward
         // may put that annotation back as long as the load balancer has not become public.
-        let is_repair = is == Some(Scope::Internal)
+        let is_repair = new_scope == Some(Scope::Internal)
             && self.observed.sync(self.live.name()).scope() != Some(Scope::External)
-            && changes.iter().any(|it| states_scope(&it))
-            && changes.iter().filter(states_scope).all(is_put_back);
+            && changes.iter().any(|it| may_affect_scope(&it))
+            && changes.iter().filter(may_affect_scope).all(is_put_back);
         harmful_effects(self.profile, &draft.before, &after)
             .into_iter()
             .find(|effect| match effect {
                 HarmfulEffect::Refused(_) => true,
-                HarmfulEffect::Rescopes if is_new => was == Some(Scope::Internal) && is != was,
+                HarmfulEffect::Rescopes if is_new => {
+                    old_scope == Some(Scope::Internal) && new_scope != old_scope
+                }
                 HarmfulEffect::Rescopes => !is_repair,
                 _ => !is_new,
             })
     }
 
-    /// Returns the changes that the Ingress's group allows in this reconcile.
+    /// Returns the changes to make in this reconcile. In an Ingress group, a change may have to
+    /// wait, start with a removal of the old value, or be held back because of a conflict.
     fn take_turns(&self, draft: &mut AnnotationDraft) -> Changes {
-        let mut now = draft.changes.clone();
+        let mut allowed = draft.changes.clone();
         for (slot, turn) in &self.observed.turns {
-            let is_due = now.remove(slot).is_some();
+            let is_due = allowed.remove(slot).is_some();
             match turn {
-                GroupDecision::RemovesOldValue if is_due => _ = now.insert(slot.clone(), None),
+                GroupDecision::RemovesOldValue if is_due => _ = allowed.insert(slot.clone(), None),
                 GroupDecision::RemovesOldValue | GroupDecision::Waits => {}
                 GroupDecision::Conflict { why, removes_value } => {
                     let written = draft.previous.get(slot).map(|it| &*it.value);
@@ -265,7 +270,7 @@ impl Annotator<'_> {
                         && written.is_some()
                         && written == slot.read(draft.before.annotations())
                     {
-                        now.insert(slot.clone(), None);
+                        allowed.insert(slot.clone(), None);
                     }
                     if draft
                         .policy_values
@@ -284,8 +289,9 @@ impl Annotator<'_> {
                 }
             }
         }
+        // Removing an old value can be harmful even if the whole change is not.
         if !self.observed.turns.is_empty() {
-            for (slot, effect) in settle(&mut now, |it| self.effect(draft, it)) {
+            for (slot, effect) in settle(&mut allowed, |it| self.effect(draft, it)) {
                 if self.observed.turns.contains_key(&slot) {
                     let why = format!(
                         "requires removing the old value from this Ingress first, which {effect}"
@@ -298,7 +304,7 @@ impl Annotator<'_> {
                 }
             }
         }
-        now
+        allowed
     }
 }
 
@@ -321,25 +327,27 @@ impl AnnotationDraft {
 
     /// Updates `record` with the values that lbsteward has written and the owner's values that they
     /// replace. `annotations` are the object's annotations after the write.
-    fn record(&self, annotations: &StringMap, record: &mut AnnotationRecord) {
-        let stands = |slot: &AnnotationSlot, entry: &SourcedValue<String>| {
+    fn update_record(&self, annotations: &StringMap, record: &mut AnnotationRecord) {
+        let is_on_object = |slot: &AnnotationSlot, entry: &SourcedValue<String>| {
             slot.read(annotations) == Some(&entry.value)
         };
-        let is_given_back = |slot: &AnnotationSlot| {
+        let is_restored = |slot: &AnnotationSlot| {
             !self.policy_values.contains_key(slot)
                 && slot.read(annotations) == self.owner_values.get(slot).map(String::as_str)
         };
+        // An earlier value that is still on the object counts as retained, unless a policy still
+        // sets it.
         let kept = self
             .previous
             .iter()
-            .filter(|(slot, it)| stands(slot, it) && !is_given_back(slot));
+            .filter(|(slot, it)| is_on_object(slot, it) && !is_restored(slot));
         let kept = kept.map(|(slot, it)| (slot.clone(), it.to_retained()));
         record.written = kept.collect();
         record.written.extend(
             self.policy_values
                 .clone()
                 .into_iter()
-                .filter(|(slot, it)| stands(slot, it)),
+                .filter(|(slot, it)| is_on_object(slot, it)),
         );
         record.originals.clone_from(&self.owner_values);
         (record.originals).retain(|slot, _| {

@@ -1,8 +1,8 @@
 //! Records the tag values that a load balancer has before lbsteward overwrites them.
 //!
 //! If another tool or team owns the object, a value in the cloud counts as that owner's, and a
-//! default tag does not override it. Before a tag that is not a default overrides the value, the
-//! value is saved in the ledger (lbsteward's annotation on the object) so that it can be restored.
+//! default tag does not override it. Any other tag does, but lbsteward first saves the value in the
+//! ledger (its annotation on the object), so that the value can be restored.
 
 use std::collections::BTreeSet;
 
@@ -25,9 +25,9 @@ pub struct Backup {
 /// Saves in the ledger the current cloud value of each key that is about to be written.
 ///
 /// `wanted` holds the tags that lbsteward wants to set. Two kinds of key are removed from it:
-/// defaults for which the owner has another value, and keys whose value has not been read yet.
-/// Unread keys are also removed from `relied_on`, the owner's tags that a policy requires.
-/// `watched` lists further keys whose values should be read.
+/// defaults for which the owner has another value, and new keys that still need a fresh read. The
+/// second kind is also removed from `relied_on`, the owner's tags that a policy requires. `watched`
+/// lists further keys whose values should be read.
 pub fn back_up(
     ledger: &mut Ledger,
     tag_snapshot: Option<&TagSnapshot>,
@@ -42,10 +42,13 @@ pub fn back_up(
         .chain(watched)
         .collect();
     for key in keys {
-        let is_left_alone = ledger.spared.contains(&*key) && !wanted.contains_key(&*key);
-        let is_held = ledger.tracks(&key) && !is_left_alone;
-        let owners = match tag_snapshot.filter(|it| it.covers(&key)) {
-            _ if is_held => ledger
+        // If the ledger tracks the key, the cloud may have lbsteward's value, so the owner's value
+        // is the saved one. The exception is a spared tag, which lbsteward has stopped setting and
+        // leaves in the cloud only because a policy requires it.
+        let is_spared = ledger.spared.contains(&*key) && !wanted.contains_key(&*key);
+        let is_tracked = ledger.tracks(&key) && !is_spared;
+        let owners_value = match tag_snapshot.filter(|it| it.covers(&key)) {
+            _ if is_tracked => ledger
                 .existing
                 .found
                 .get(&*key)
@@ -53,20 +56,25 @@ pub fn back_up(
             Some(tag_snapshot) => tag_snapshot.found(&key).on_load_balancer().cloned(),
             None => ledger.existing.in_cloud.get(&key).cloned(),
         };
-        let yields = wanted.get(&*key).is_some_and(|tag| {
-            tag.source.is_default() && owners.as_ref().is_some_and(|it| it != tag.value.as_ref())
+        let is_overridden_default = wanted.get(&*key).is_some_and(|tag| {
+            tag.source.is_default()
+                && owners_value
+                    .as_ref()
+                    .is_some_and(|it| it != tag.value.as_ref())
         });
-        if yields {
+        if is_overridden_default {
             wanted.remove(&*key);
         }
         ledger.existing.in_cloud.remove(&key);
         if !wanted.contains_key(&*key) && !relied_on.contains_key(&key) {
+            // lbsteward does not write this key, so it only watches the owner's value.
             ledger
                 .existing
                 .in_cloud
-                .extend(owners.map(|value| (key.clone(), value)));
+                .extend(owners_value.map(|value| (key.clone(), value)));
             backup.keys_to_read.insert(key, ReadPurpose::Watching);
-        } else if !is_held {
+        } else if !is_tracked {
+            // This is the first write of the key. Save its value, or wait for a fresh read.
             match (
                 tag_snapshot.filter(|it| it.is_fresh_for(&key)),
                 TagKey::try_from(key.clone()),

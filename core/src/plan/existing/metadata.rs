@@ -19,16 +19,16 @@ use crate::{
 };
 
 /// The prefix of a label's key in a map that holds both labels and annotations.
-const LABEL: &str = "label:";
+const LABEL_PREFIX: &str = "label:";
 
 /// Whether the owner has set the annotation [`RETRY`], which asks lbsteward to write the keys in
 /// `yielded` again.
 ///
-/// lbsteward normally removes that annotation after the retry. It cannot do that on a Gateway,
-/// because it never writes to a Gateway. So there, each new value of the annotation counts as one
-/// request.
+/// lbsteward normally removes that annotation after the retry. It never writes to a Gateway, so on
+/// a Gateway each new value of the annotation counts as one request. The annotation also works on
+/// the Gateway's LoadBalancerConfiguration.
 pub fn asks_for_retry(live: &Frontend, observed: &ObservedState) -> bool {
-    let Some(own) = live.configuration() else {
+    let Some(configuration) = live.configuration() else {
         return live.annotations().contains_key(RETRY);
     };
     let is_new = |request: &String| {
@@ -37,7 +37,7 @@ pub fn asks_for_retry(live: &Frontend, observed: &ObservedState) -> bool {
         let ledger = Ledger::on(live.meta()).unwrap_or_default();
         ledger.existing.retried.as_ref() != Some(request)
     };
-    own.object.annotations().contains_key(RETRY)
+    configuration.object.annotations().contains_key(RETRY)
         || live.annotations().get(RETRY).is_some_and(is_new)
 }
 
@@ -88,29 +88,31 @@ pub fn write_tags(
     let Some(tagging) = tagging else { return };
     // A key that is being restored stays in `displaced` until the cloud has the owner's value
     // again.
-    let is_released = |key: &str| {
-        let was_spread = was_relied_on.contains_key(key) && ledger.existing.found.contains_key(key);
+    let is_being_restored = |key: &str| {
+        let was_copied = was_relied_on.contains_key(key) && ledger.existing.found.contains_key(key);
         let was_ours =
-            previous.contains_key(key) || ledger.existing.displaced.contains_key(key) || was_spread;
+            previous.contains_key(key) || ledger.existing.displaced.contains_key(key) || was_copied;
         tagging.has_api && was_ours && !ledger.existing.relied_on.contains_key(key)
     };
     let mut displaced = theirs.clone();
-    displaced.retain(|key, _| ledger.tags.contains_key(key.as_str()) || is_released(key));
+    displaced.retain(|key, _| ledger.tags.contains_key(key.as_str()) || is_being_restored(key));
     ledger.existing.displaced = displaced;
-    let was_untouched = previous.is_empty();
-    let spread = (ledger.existing.found.iter())
+    let had_no_tags = previous.is_empty();
+    let copied = (ledger.existing.found.iter())
         .filter(|(key, found)| was_relied_on.contains_key(key.as_ref()) && !found.is_empty());
-    let spread: Vec<_> = spread.map(|(key, _)| key.clone()).collect();
-    tagging::note_removals(ledger, tagging, previous.into_keys().chain(spread), &theirs);
+    let copied: Vec<_> = copied.map(|(key, _)| key.clone()).collect();
+    tagging::note_removals(ledger, tagging, previous.into_keys().chain(copied), &theirs);
     if ledger.existing.yielded.contains(tagging.annotation) || !tagging.is_annotation_safe {
         return;
     }
 
-    if was_untouched {
+    // Save the owner's formatting of the annotation, to restore it with the removal of lbsteward's
+    // last tag.
+    if had_no_tags {
         let text = annotations.get(tagging.annotation);
-        let is_spelt_otherwise =
+        let is_formatted_differently =
             |text: &&String| text.is_empty() || **text != tagging.spacing.format(&theirs);
-        ledger.existing.annotation_text = text.filter(is_spelt_otherwise).cloned();
+        ledger.existing.annotation_text = text.filter(is_formatted_differently).cloned();
     }
     let mut entries = theirs;
     entries.retain(|key, _| !ledger.tags.contains_key(key.as_str()));
@@ -129,6 +131,9 @@ pub fn write_tags(
 
 /// Applies the annotations and labels of `wanted` to `object`. `contested` holds the keys that the
 /// owner keeps reverting. Returns the entries that are not written for that reason.
+///
+/// A key that is no longer wanted is removed from `yielded`. The exception is `tags_annotation`,
+/// the key of the tags annotation, which is written separately.
 pub fn write_metadata(
     object: &mut ObjectMeta,
     ledger: &mut Ledger,
@@ -154,7 +159,7 @@ pub fn write_metadata(
         .managed
         .labels
         .iter()
-        .map(|key| format!("{LABEL}{key}"));
+        .map(|key| format!("{LABEL_PREFIX}{key}"));
     let mut owned: BTreeSet<String> = ledger
         .managed
         .annotations
@@ -213,6 +218,7 @@ pub fn reassertions(
             set.insert(key.to_owned(), String::new());
         }
     }
+    // Compare only lbsteward's own tags, because the owner's tags may change between updates.
     if let Some(text) = tagging
         .and_then(|it| set.get_mut(it.annotation))
         .filter(|_| !ledger.tags.is_empty())
@@ -222,10 +228,10 @@ pub fn reassertions(
     set
 }
 
-/// Returns the annotations and the labels in one map, with [`LABEL`] before each label's key.
+/// Returns the annotations and the labels in one map. Each label's key gets [`LABEL_PREFIX`].
 fn joined(object: &ObjectMeta) -> StringMap {
     let labels = object.labels.iter().flatten();
-    let labels = labels.map(|(key, value)| (format!("{LABEL}{key}"), value.clone()));
+    let labels = labels.map(|(key, value)| (format!("{LABEL_PREFIX}{key}"), value.clone()));
     object
         .annotations
         .clone()
@@ -239,9 +245,9 @@ fn joined(object: &ObjectMeta) -> StringMap {
 fn split(joined: StringMap) -> (StringMap, StringMap) {
     let (labels, annotations): (StringMap, StringMap) = joined
         .into_iter()
-        .partition(|(key, _)| key.starts_with(LABEL));
+        .partition(|(key, _)| key.starts_with(LABEL_PREFIX));
     let labels = labels
         .into_iter()
-        .map(|(key, value)| (key[LABEL.len()..].to_owned(), value));
+        .map(|(key, value)| (key[LABEL_PREFIX.len()..].to_owned(), value));
     (annotations, labels.collect())
 }

@@ -29,8 +29,9 @@ pub fn copy_former_tags(
         return;
     };
     let name = Some(own.object.name_any());
-    let is_of_another = |it: &Ledger| it.existing.configuration != name;
-    if is_of_another(ledger) && !live.annotations().contains_key(LEDGER) {
+    let is_for_another_configuration = |it: &Ledger| it.existing.configuration != name;
+    // If `ledger` is the copy in memory of a former configuration's ledger, start afresh.
+    if is_for_another_configuration(ledger) && !live.annotations().contains_key(LEDGER) {
         *ledger = Ledger::default();
     }
     // Also use the copy in memory, because the former configuration may have been deleted or be in
@@ -40,7 +41,10 @@ pub fn copy_former_tags(
         ..ObjectMeta::default()
     });
     let read = |it: &ObjectMeta| Ledger::for_platform(it, platform).ok();
-    let remembered = remembered.as_ref().and_then(read).filter(is_of_another);
+    let remembered = remembered
+        .as_ref()
+        .and_then(read)
+        .filter(is_for_another_configuration);
     let stored = own.former.iter().filter_map(|it| read(&it.metadata));
     let entries = tagging.entries(live.annotations());
     for mut former in remembered.into_iter().chain(stored) {

@@ -30,18 +30,18 @@ pub fn plan(input: PlanInput, name: &str) -> Plan {
     let service =
         services.find(|service| service.name_any() == name && is_live_load_balancer(service));
     let live = service.cloned().map(Frontend::Service);
-    let opened = live
+    let loaded = live
         .as_ref()
         .map(|it| load_ledger(it, cluster.platform, observed));
-    let mut ledger = match opened.transpose() {
+    let mut ledger = match loaded.transpose() {
         Ok(ledger) => ledger.unwrap_or_default(),
         Err(refusal) => return Plan::new(refusal),
     };
-    let owner = Some(controller.name_any());
+    let own_name = Some(controller.name_any());
     let admitted = admit::admit(input, service.map(Arc::as_ref), &ledger);
     match (admitted, service.zip(live.as_ref())) {
         (Ok(additions), Some((service, live))) => {
-            ledger.existing.named_by = owner;
+            ledger.existing.named_by = own_name;
             ledger.take_inherited_back();
             let mut plan = add(
                 cluster,
@@ -66,8 +66,9 @@ pub fn plan(input: PlanInput, name: &str) -> Plan {
             plan.no_service_reason = Some(ConditionValue::no(Reason::ServiceNotFound, message));
             plan
         }
+        // An earlier spec of this IngressController was admitted for the Service.
         (Err(refusal), Some((service, _)))
-            if ledger.existing.named_by == owner && refusal.reason != Reason::Conflict =>
+            if ledger.existing.named_by == own_name && refusal.reason != Reason::Conflict =>
         {
             refused(input, service, ledger, refusal)
         }
@@ -83,8 +84,8 @@ fn refused(
     mut ledger: Ledger,
     refusal: ConditionValue,
 ) -> Plan {
-    let (mut next, admitted) = (Service::clone(live), tagging::last_admitted(input, &ledger));
-    if admitted != ledger.tags {
+    let (mut next, last_tags) = (Service::clone(live), tagging::last_admitted(input, &ledger));
+    if last_tags != ledger.tags {
         let tagging = input.cluster.platform.profile().service_tagging(live);
         let theirs = tagging.map_or(StringMap::new(), |it| {
             metadata::owners_tags(live.annotations(), &it, &ledger)
@@ -95,12 +96,13 @@ fn refused(
             tagging.as_ref(),
             &mut ledger,
             theirs,
-            admitted,
+            last_tags,
             relied_on,
         );
         ledger.store(next.annotations_mut());
     }
     let mut plan = Plan::new(refusal);
+    // The ledger has a platform only if lbsteward has written to the Service.
     if ledger.platform.is_some() {
         plan.kept.push(next.name_any());
         plan.active = Some(next.clone().into());

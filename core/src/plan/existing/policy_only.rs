@@ -37,24 +37,27 @@ pub fn propose(
     let mut ledger = match load_ledger(live, cluster.platform, observed) {
         _ if !is_writable(live, tagging, selection) => return only_read(Plan::accepted()),
         Err(refusal) if is_covered => return only_read(Plan::new(refusal)),
-        opened => opened.unwrap_or_default(),
+        loaded => loaded.unwrap_or_default(),
     };
     // True if an IngressController used to manage the Service, and no policy has taken over yet.
     let was_claimed = (ledger.owner.is_some() || ledger.existing.named_by.is_some())
         && ledger.inherited.is_none();
+    // If no policy covers the object, write only to maintain what a policy wrote earlier. A ledger
+    // without a platform means that lbsteward has written nothing.
     if !is_covered && (was_claimed || ledger.platform.is_none()) {
         return only_read(Plan::accepted());
     }
     if was_claimed {
         // Keep the tags that a deleted IngressController left, because a clean-up job may be
-        // looking for them.
-        let current: Vec<Source> = selection
+        // looking for them. Retained tags and the tags of the current policies are not inherited,
+        // because they follow their policies.
+        let current_sources: Vec<Source> = selection
             .writing
             .iter()
             .flat_map(|it| Source::of_policy(it.name()))
             .collect();
         let inherited = ledger.inherited.insert(ledger.tags.clone());
-        inherited.retain(|_, tag| !current.contains(&tag.source) && !tag.retained);
+        inherited.retain(|_, tag| !current_sources.contains(&tag.source) && !tag.retained);
     }
     let mut inherited = ledger.inherited.clone().unwrap_or_default();
     if !is_covered {
@@ -73,6 +76,8 @@ pub fn propose(
     plan
 }
 
+/// Whether lbsteward can write tags to the object, or has annotations to maintain on it. An object
+/// that is being deleted is never written to.
 fn is_writable(live: &Frontend, tagging: Option<Tagging>, selection: &Selection) -> bool {
     let takes_tags = has_own_tags(live) && (live.service().is_some() || tagging.is_some());
     // On clouds other than AWS, lbsteward cannot tag an Ingress's load balancer, and writes to the
@@ -144,12 +149,12 @@ fn users_annotations(
     ledger: &Ledger,
 ) -> Vec<(String, bool)> {
     let annotations = &ledger.policy_annotations.undone(live.annotations());
-    let only_ours = tagging
+    let tagging_if_only_ours = tagging
         .filter(|it| !ledger.tags.is_empty() && owners_tags(annotations, it, ledger).is_empty());
     let is_users = |key: &&String| {
         !key.starts_with("lbsteward.io/")
             && *key != configuration::TAGS
-            && only_ours.is_none_or(|it| it.annotation != *key)
+            && tagging_if_only_ours.is_none_or(|it| it.annotation != *key)
     };
     annotations
         .keys()
@@ -167,6 +172,8 @@ fn hand_over_to_owner(ledger: &mut Ledger, inherited: ResolvedTags) {
             .get(&key)
             .is_some_and(|live| live.value != tag.value)
         {
+            // A policy has overridden the inherited value. Record it as the owner's value, so that
+            // it is restored when the override ends.
             ledger.existing.found.remove(&key);
             ledger
                 .existing

@@ -63,7 +63,8 @@ pub fn write(
     });
     let mut warnings = Vec::new();
     let (mut refusal, mut impossible) = (None, None);
-    let mut delivered = theirs.clone();
+    // The owner's tags that can reach the load balancer through the annotation.
+    let mut deliverable = theirs.clone();
     let mut relied_on = StringMap::new();
     let mut backup = Backup::default();
     wanted.extend(retained);
@@ -79,23 +80,25 @@ pub fn write(
         impossible = leave_out_impossible(frontend, tagging, ledger, &theirs, &mut wanted);
     }
     if let Some(tagging) = tagging.filter(|it| it.has_api) {
-        // The controller may never apply the owner's tags, and an annotation alone does not prove
-        // compliance. So if a policy requires one of the owner's tags, lbsteward writes it to the
-        // cloud itself. Those tags are `relied_on`.
-        delivered.retain(|key, value| {
+        deliverable.retain(|key, value| {
             tagging.carries(key, value)
                 && tags::parse_tag(key, value).is_ok()
                 && fixed.get(key).is_none_or(|it| it == value)
         });
-        relied_on = delivered.clone();
-        let was_spread = |key: &str| {
+        // The controller may never apply the owner's tags, and an annotation alone does not prove
+        // compliance. So if a policy requires one of the owner's tags, lbsteward writes it to the
+        // cloud itself. Those tags are `relied_on`. Like a retained tag, such a tag can stay after
+        // its policy has stopped applying.
+        relied_on = deliverable.clone();
+        let is_still_relied_on = |key: &str| {
             let existing = &ledger.existing;
             existing.relied_on.contains_key(key)
                 && !dropped.contains(key)
                 && selection.outlives_policy::<TagKey>(key, existing.required_by.get(key))
         };
         relied_on.retain(|key, _| {
-            (selection.requires(key) || was_spread(key)) && !wanted.contains_key(key.as_str())
+            (selection.requires(key) || is_still_relied_on(key))
+                && !wanted.contains_key(key.as_str())
         });
         // With no load balancer yet, there is nothing to read.
         let unbuilt = (!frontend.is_built()).then(TagSnapshot::default);
@@ -104,7 +107,7 @@ pub fn write(
             .or(observed.sync(frontend.name()).tag_snapshot.as_ref());
         let watched = selection
             .judged_keys()
-            .filter(|key| !delivered.contains_key(*key));
+            .filter(|key| !deliverable.contains_key(*key));
         backup = backup::back_up(
             ledger,
             tag_snapshot,
@@ -114,6 +117,7 @@ pub fn write(
         );
     }
 
+    // The object declares the tags that are written, and those that only wait for a read.
     sources.retain(|key, _| wanted.contains_key(key) || backup.waiting.contains(key.as_ref()));
     let declared = DeclaredConfig {
         tags: fallback
@@ -125,12 +129,12 @@ pub fn write(
         sources,
         ..DeclaredConfig::default()
     };
-    let stays_anyway = |key: &str| {
+    let has_another_source = |key: &str| {
         ledger.existing.in_cloud.contains_key(key)
-            || delivered.contains_key(key)
+            || deliverable.contains_key(key)
             || declared.sources.contains_key(key)
     };
-    wanted.extend(selection.kept_as_required(&ledger.tags, stays_anyway));
+    wanted.extend(selection.kept_as_required(&ledger.tags, has_another_source));
     let links = relied_on.keys().filter_map(|key| {
         let last = || Some(selection.latest(ledger.existing.required_by.get(key)?));
         Some((key.clone(), selection.required_by(key).or_else(last)?))
@@ -156,7 +160,8 @@ pub fn write(
 }
 
 /// Applies the owner's edits of the tags annotation to the retained tags. No policy enforces the
-/// value of a retained tag, so the owner may change it.
+/// value of a retained tag, so the owner may change it. If the new value is invalid, the tag is no
+/// longer retained.
 fn follow_owners_edits(
     annotations: &StringMap,
     tagging: &Tagging,
@@ -165,9 +170,9 @@ fn follow_owners_edits(
 ) {
     // If lbsteward has stopped writing the tags annotation, that annotation has the owner's old
     // value, which the policy overrode in the cloud. That old value is not an edit.
-    let is_left_alone = ledger.existing.yielded.contains(tagging.annotation);
+    let has_stopped_writing = ledger.existing.yielded.contains(tagging.annotation);
     for (key, text) in tagging.entries(annotations) {
-        let is_old = is_left_alone && ledger.existing.displaced.get(&key) == Some(&text);
+        let is_old = has_stopped_writing && ledger.existing.displaced.get(&key) == Some(&text);
         match (retained.get_mut(key.as_str()), TagValue::try_from(text)) {
             (Some(tag), Ok(value)) if !is_old => tag.value = value,
             (Some(_), Err(_)) if !is_old => drop(retained.remove(key.as_str())),

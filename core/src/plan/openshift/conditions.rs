@@ -20,8 +20,9 @@ use crate::{
 
 const RECHECK_INTERVAL_WHILE_REFUSED: SignedDuration = SignedDuration::from_secs(5);
 
-/// Adds the conditions `RouterReady` and `DnsPublished` to `plan`, each only if OpenShift has
-/// reported a status for it. Also warns about spec fields that OpenShift dropped.
+/// Adds the conditions `RouterReady` and `DnsPublished` to `plan`, where they apply, and warns
+/// about spec fields that OpenShift dropped. It also schedules another reconcile if the plan
+/// depends on an object that no watch covers: a selected router, or one with the shard's domain.
 pub fn report(input: PlanInput, plan: &mut Plan) {
     let PlanInput {
         controller,
@@ -35,7 +36,7 @@ pub fn report(input: PlanInput, plan: &mut Plan) {
         ),
         None if matches!(observed.neighbour, OpenShiftObject::Unserved) => (None, None),
         None => (
-            plan.service().and_then(|it| of_selected(input, it)),
+            plan.service().and_then(|it| of_selected_router(input, it)),
             Some(RECHECK_INTERVAL),
         ),
     };
@@ -64,16 +65,16 @@ fn of_shard(input: PlanInput, native: &DynamicObject) -> Option<ConditionValue> 
         "waiting for OpenShift's ingress operator to admit the routers",
     );
     let Some(condition) = admitted(native) else {
-        // If OpenShift has not reported on the `default` router either, its ingress operator is not
-        // running. There is then nothing to wait for.
+        // Here `neighbour` is the `default` router. If OpenShift has not reported on that either,
+        // its ingress operator is not running, and there is nothing to wait for.
         let is_running = matches!(&input.observed.neighbour, OpenShiftObject::Present(it) if admitted(it).is_some());
         return is_running.then_some(pending);
     };
-    let observed = native.data["status"]["observedGeneration"].as_i64();
+    let observed_generation = native.data["status"]["observedGeneration"].as_i64();
     Some(if is_refused(native) {
         let message = format!("OpenShift refuses the routers: {}", condition["message"]);
         ConditionValue::no(Reason::RouterRefused, message)
-    } else if observed.is_some() && observed < native.metadata.generation {
+    } else if observed_generation.is_some() && observed_generation < native.metadata.generation {
         pending
     } else {
         ConditionValue::yes(Reason::Accepted, "OpenShift has admitted the routers")
@@ -83,7 +84,7 @@ fn of_shard(input: PlanInput, native: &DynamicObject) -> Option<ConditionValue> 
 /// Returns `RouterReady` for a Service that selects the pods of someone else's OpenShift router.
 /// The router and the load balancer must agree on whether to use the PROXY protocol, or every
 /// connection fails.
-fn of_selected(input: PlanInput, service: &Service) -> Option<ConditionValue> {
+fn of_selected_router(input: PlanInput, service: &Service) -> Option<ConditionValue> {
     let OpenShiftObject::Present(native) = &input.observed.neighbour else {
         return None;
     };
@@ -121,7 +122,8 @@ fn of_selected(input: PlanInput, service: &Service) -> Option<ConditionValue> {
     )
 }
 
-/// Whether a router with this `endpointPublishingStrategy` expects the PROXY protocol.
+/// Whether a router with this `endpointPublishingStrategy` expects the PROXY protocol. Returns
+/// `None` if OpenShift has not reported a strategy.
 fn expects_proxy(strategy: &Value, platform: Platform) -> Option<bool> {
     let parameters = &strategy["loadBalancer"]["providerParameters"];
     let settings = match strategy["type"].as_str()? {
@@ -130,6 +132,7 @@ fn expects_proxy(strategy: &Value, platform: Platform) -> Option<bool> {
         "Private" => &strategy["private"],
         _ if platform != Platform::Aws => &parameters["ibm"],
         _ if parameters["aws"]["type"] == "NLB" => &parameters["aws"]["networkLoadBalancer"],
+        // Behind a Classic load balancer, OpenShift always uses the PROXY protocol.
         _ => return Some(true),
     };
     Some(settings["protocol"] == "PROXY")

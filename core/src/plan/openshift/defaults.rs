@@ -18,7 +18,7 @@ use crate::{
 /// seconds.
 pub const NLB_TUNNEL_TIMEOUT: &str = "349s";
 
-/// Returns the defaults that a new shard gets.
+/// Returns the defaults that a new shard gets. Only a shard that will have an NLB gets any.
 pub fn for_new_shard(input: PlanInput) -> Vec<ShardDefault> {
     let PlanInput {
         controller,
@@ -28,13 +28,13 @@ pub fn for_new_shard(input: PlanInput) -> Vec<ShardDefault> {
     } = input;
     if !naming::is_shard(controller)
         || cluster.platform.kind != Platform::Aws
-        || chooses_by_service(controller)
+        || chooses_type_in_service(controller)
     {
         return Vec::new();
     }
     let declared = parameters(controller);
-    let by_default = declared.kind.is_none() && observed.openshift.prefers_nlb;
-    if !by_default && declared.kind != Some(AwsType::Nlb) {
+    let defaults_to_nlb = declared.kind.is_none() && observed.openshift.prefers_nlb;
+    if !defaults_to_nlb && declared.kind != Some(AwsType::Nlb) {
         return Vec::new();
     }
     // Do not default to the PROXY protocol if there are source ranges. The nodes enforce the
@@ -45,7 +45,7 @@ pub fn for_new_shard(input: PlanInput) -> Vec<ShardDefault> {
         .is_some_and(|it| !it.allowed_source_ranges.is_empty())
         || has_annotation(controller, SOURCE_RANGES);
     [
-        (ShardDefault::Nlb, by_default),
+        (ShardDefault::Nlb, defaults_to_nlb),
         (
             ShardDefault::Proxy,
             !chooses_protocol(controller) && !has_ranges,
@@ -59,7 +59,7 @@ pub fn for_new_shard(input: PlanInput) -> Vec<ShardDefault> {
 }
 
 /// Returns the IngressController with `defaults` filled in, wherever its spec has no value of its
-/// own.
+/// own. `TunnelTimeout` is a router setting, so `shard::write_native` applies that one.
 pub fn apply<'a>(
     controller: &'a IngressController,
     defaults: &[ShardDefault],
@@ -68,7 +68,7 @@ pub fn apply<'a>(
         return Cow::Borrowed(controller);
     }
     let (mut next, mut aws) = (controller.clone(), parameters(controller));
-    if defaults.contains(&ShardDefault::Nlb) && !chooses_by_service(controller) {
+    if defaults.contains(&ShardDefault::Nlb) && !chooses_type_in_service(controller) {
         aws.kind.get_or_insert(AwsType::Nlb);
     }
     if defaults.contains(&ShardDefault::Proxy) && !chooses_protocol(controller) {
@@ -98,8 +98,8 @@ fn parameters(controller: &IngressController) -> AwsParameters {
 }
 
 /// Whether the spec chooses the type of load balancer through `spec.service`, by annotation or by
-/// class. A manifest written for OpenShift has no such field.
-fn chooses_by_service(controller: &IngressController) -> bool {
+/// class. OpenShift has no such field, so its default type must not override that choice.
+fn chooses_type_in_service(controller: &IngressController) -> bool {
     let settings = controller.spec.service.as_ref();
     has_annotation(controller, aws::TYPE)
         || settings.is_some_and(|it| it.load_balancer_class.is_some())

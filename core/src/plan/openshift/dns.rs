@@ -24,8 +24,8 @@ use crate::{
     platform::Platform,
 };
 
-/// The annotation prefixes of external-dns, which reads only one of them. The default is the first
-/// before version 0.22, and the second from 0.22 on.
+/// The annotation prefixes of external-dns, which reads only one of them. Versions before 0.22 read
+/// the first by default, and all others read the second.
 const PREFIXES: [&str; 2] = [
     "external-dns.alpha.kubernetes.io/",
     "external-dns.kubernetes.io/",
@@ -61,7 +61,7 @@ fn declared_policy(controller: &IngressController) -> DnsPolicy {
 
 /// Returns the DNSRecord's `dnsManagementPolicy`. Where OpenShift could never publish the record,
 /// this is `Unmanaged` whatever the spec says, as it is for OpenShift's own records.
-fn policy(
+fn effective_policy(
     PlanInput {
         controller,
         cluster,
@@ -69,7 +69,7 @@ fn policy(
         ..
     }: PlanInput,
 ) -> DnsPolicy {
-    let is_outside = |base: &String| {
+    let is_domain_outside = |base: &String| {
         let suffix = format!(".{}", base.trim_end_matches('.'));
         controller
             .spec
@@ -83,7 +83,7 @@ fn policy(
                 .openshift
                 .base_domain
                 .as_ref()
-                .is_some_and(is_outside),
+                .is_some_and(is_domain_outside),
             other => other == Platform::OpenStack,
         };
     // A zone may cover more than the cluster's base domain, so OpenShift may have published a
@@ -114,7 +114,8 @@ fn publications(record: &DynamicObject) -> impl Iterator<Item = &Value> {
         .filter(|condition| condition["type"] == "Published")
 }
 
-/// Returns the value of the `DnsPublished` condition, or `None` while no zone has reported.
+/// Returns the value of the `DnsPublished` condition. Returns `None` if there is no managed record,
+/// or while no zone has reported success or failure.
 pub fn verdict(input: PlanInput) -> Option<ConditionValue> {
     let record = input.observed.record.if_owned_by(input.controller)?;
     let name = record.name_any();
@@ -190,9 +191,9 @@ pub fn annotate(
     }
 }
 
-/// Returns the update of an existing DNSRecord while the spec is refused. The record still follows
-/// the active Service's address and `deletionPolicy`. Its owner references are updated only if
-/// `may_own` is true.
+/// Returns the update of an existing DNSRecord while the spec is refused. The record keeps pointing
+/// to the active Service's address. If `may_own` is true, its owner references also follow the
+/// IngressController's `deletionPolicy`.
 pub fn keep_record(input: PlanInput, active: &Service, may_own: bool) -> Option<Write> {
     let (controller, observed) = (input.controller, input.observed);
     let mut spec = observed.record.spec(controller).as_object()?.clone();
@@ -255,15 +256,15 @@ pub fn write_record(input: PlanInput, active: &Service) -> Option<Write> {
         .domain
         .as_ref()
         .map(|domain| format!("*.{domain}."));
-    let published = &record.spec(controller)["dnsName"];
+    let current_name = &record.spec(controller)["dnsName"];
     // Delete the record if the domain was removed or changed. Renaming the record in place would
     // leave the old name in the zone.
-    let Some(name) = name.filter(|name| published.is_null() || published == name) else {
+    let Some(name) = name.filter(|name| current_name.is_null() || current_name == name) else {
         return remove_record(controller, record);
     };
     // Create no record while OpenShift refuses the shard, because there are no routers to answer
     // for the name.
-    if published.is_null()
+    if current_name.is_null()
         && observed
             .native
             .if_owned_by(controller)
@@ -271,16 +272,16 @@ pub fn write_record(input: PlanInput, active: &Service) -> Option<Write> {
     {
         return None;
     }
-    let published = record.spec(controller)["targets"][0].as_str();
+    let current_target = record.spec(controller)["targets"][0].as_str();
     let target = service::address(active)
-        .or(published)
+        .or(current_target)
         .filter(|_| !matches!(record, OpenShiftObject::Unserved))?;
     let spec = json!({
         "dnsName": name,
         "targets": [target],
         "recordType": record_type(target),
         "recordTTL": TTL_SECONDS,
-        "dnsManagementPolicy": policy(input),
+        "dnsManagementPolicy": effective_policy(input),
     });
     record.write(controller, key, spec.as_object().cloned(), |record| {
         input.set_owner(record);

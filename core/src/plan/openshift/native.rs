@@ -22,10 +22,10 @@ pub const RECHECK_INTERVAL: SignedDuration = SignedDuration::from_secs(60);
 /// Returns the key of a native IngressController that someone else created and that `controller`
 /// depends on.
 ///
-/// If `controller` selects the pods of an OpenShift router, this is that router's object. For a
-/// shard that OpenShift refuses, it is the object that already has the shard's domain. For a shard
-/// that OpenShift has not reported on, it is `default`, whose status shows whether the ingress
-/// operator is running.
+/// - If `controller` selects the pods of an OpenShift router, it is that router's object.
+/// - If OpenShift refuses a shard because its domain is taken, it is the object with that domain.
+/// - If OpenShift has not reported on a shard, it is `default`, whose status shows whether the
+///   ingress operator is running.
 pub fn neighbour_key(
     controller: &IngressController,
     native: &OpenShiftObject,
@@ -67,7 +67,8 @@ pub fn rival(native: &DynamicObject) -> Option<&str> {
 }
 
 /// Writes a timestamp annotation to a refused `native` once the object that had its domain is gone.
-/// OpenShift reconsiders a refused object only when that object itself changes.
+/// OpenShift reconsiders a refused object only when that object itself changes. The timestamp is
+/// renewed at most once per [`RECHECK_INTERVAL`].
 pub fn request_recheck(input: PlanInput, native: &mut DynamicObject) {
     let now = input.observed.now;
     let last = native
@@ -89,7 +90,8 @@ pub fn request_recheck(input: PlanInput, native: &mut DynamicObject) {
 pub const POD_LABEL: &str = "ingresscontroller.operator.openshift.io/deployment-ingresscontroller";
 
 /// The finalizer on lbsteward's IngressController for a shard. If an edit would turn the shard into
-/// an ordinary IngressController, lbsteward refuses the edit and the finalizer stays.
+/// an ordinary IngressController, lbsteward refuses the edit. The finalizer stays, and so still
+/// identifies the object as a shard.
 pub const FINALIZER: &str = "lbsteward.io/shard";
 
 /// Returns the key of the shard's native IngressController. Returns `None` if `controller` is not a

@@ -99,7 +99,8 @@ impl OpenShiftObject {
     }
 
     /// Returns the write that gives the object `spec`, or that deletes the object if `spec` is
-    /// `None`. `finish` adds further metadata.
+    /// `None`. `finish` adds further metadata. There is no write if nothing would change, or if the
+    /// object is already being deleted.
     pub fn write(
         &self,
         controller: &IngressController,
@@ -171,7 +172,8 @@ pub fn pruned_fields(object: &DynamicObject) -> Vec<String> {
 }
 
 /// Merges `wanted` into the object's spec. Defaults that OpenShift added inside a field are kept as
-/// long as lbsteward's value for that field is unchanged.
+/// long as lbsteward's value for that field is unchanged. A field that lbsteward set last time, and
+/// that `wanted` lacks, is removed.
 fn set_spec(object: &mut DynamicObject, wanted: Map<String, Value>) {
     let applied = object
         .annotations_mut()

@@ -45,7 +45,7 @@ pub fn check(input: PlanInput) -> Result<(), ConditionValue> {
             None => Ok(()),
         };
     };
-    let (domain, was) = (
+    let (domain, current_domain) = (
         &controller.spec.domain,
         &observed.native.spec(controller)["domain"],
     );
@@ -55,9 +55,9 @@ pub fn check(input: PlanInput) -> Result<(), ConditionValue> {
         invalid("spec.domain is missing; a shard needs a domain of its own".into())
     } else if !validate::is_label_value(&key.name) {
         invalid("metadata.name of a shard may have at most 63 characters".into())
-    } else if was.is_string() && *was != json!(domain) {
+    } else if current_domain.is_string() && *current_domain != json!(domain) {
         invalid(format!(
-            "spec.domain was {was}, and OpenShift cannot change a shard's domain; create another shard"
+            "spec.domain was {current_domain}, and OpenShift cannot change a shard's domain; create another shard"
         ))
     } else {
         observed.native.check_not_foreign(controller, &key)
@@ -82,9 +82,9 @@ pub fn write_native(input: PlanInput, active: &Service) -> Option<Write> {
         RouterProtocol::Tcp
     };
     let mut spec = controller.spec.router_settings();
-    let has_default =
+    let has_default_timeout =
         Ledger::of(active).is_ok_and(|it| it.defaults.contains(&ShardDefault::TunnelTimeout));
-    if has_default
+    if has_default_timeout
         && aws::requested_type(active) == AwsType::Nlb
         && let Some(options) = spec
             .entry("tuningOptions")
