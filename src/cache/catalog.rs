@@ -22,12 +22,13 @@ use crate::kube::{
 
 impl Caches {
     /// Sets the platform and builds the catalog. There is no catalog before this call, because the
-    /// load balancer that an IngressClass or GatewayClass creates depends on the platform.
+    /// platform decides what kind of load balancer an Ingress or a Gateway of each class gets.
     pub fn set_platform(&self, platform: PlatformSetup) {
         self.platform.get_or_init(|| platform);
         self.rebuild_catalog();
     }
 
+    /// Watches every kind that the catalog is built from, and updates the catalog on each change.
     pub(super) async fn follow_frontends(&self, client: &Client) {
         join_all(self.frontends.stores.iter().map(|(kind, store)| {
             let changed = |change: StoreChange<DynamicObject>| self.frontend_changed(*kind, change);
@@ -60,8 +61,8 @@ impl Caches {
     }
 
     /// Call this when a Service has gained or lost `address`, which must be in lower case. It
-    /// classifies the Ingresses and Gateways with that address again, because an object that shows
-    /// a Service's address may have no load balancer of its own.
+    /// classifies the Ingresses and Gateways with that address again, because an object whose
+    /// status has a Service's address may have no load balancer of its own.
     pub(super) fn address_moved(&self, address: &str) {
         self.update_catalog(|it| Some(it.objects.with_address(address).cloned().collect()));
     }

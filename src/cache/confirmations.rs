@@ -8,8 +8,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
-/// The pause after each comparison. A comparison costs the API server several lists, and the pause
-/// lets a burst of creations share a few comparisons.
+/// The pause after each comparison. A comparison takes several LIST requests, and the pause lets a
+/// burst of creations share a few comparisons.
 const PAUSE: Duration = Duration::from_millis(100);
 
 /// Why the cached data behind a planned write could not be confirmed as current. The write must not

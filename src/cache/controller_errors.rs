@@ -88,8 +88,8 @@ impl ErrorCache {
             Ok(watcher::Event::Apply(DeserializeGuard(Ok(event)))) => {
                 due.extend(self.errors.lock().hear(&event, now));
             }
-            // Ignore deletions. The API server deletes every Event after an hour, whatever the
-            // state of the object.
+            // Ignore the start of a LIST, Events that cannot be parsed, and deletions. The API
+            // server deletes every Event after an hour, whatever the state of the object.
             Ok(_) => {}
             Err(error) => {
                 let cause = describe(&error);

@@ -21,6 +21,7 @@ pub struct Coverage {
     kinds: Vec<FrontendKind>,
 }
 
+// `kinds` is derived from `policies`, so it is not compared.
 impl PartialEq for Coverage {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.policies, &other.policies)
@@ -64,6 +65,7 @@ impl Caches {
             }
             Kind::Service if covers_gateways || coverage.has(FrontendKind::Service) => {
                 let lacks_gateways = covers_gateways && coverage.catalog.is_err();
+                // A Service that has an IngressController is counted as that IngressController.
                 let is_left_out = self.services.summary(&id.name, |it| {
                     self.has_controller(&id.name, it) || (lacks_gateways && it.gateway.is_some())
                 });

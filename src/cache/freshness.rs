@@ -4,7 +4,7 @@
 //!
 //! A cache cannot detect that it is stale: a watch can hang silently, and kube's watcher does not
 //! report reconnections. So lbsteward lists these objects before each creation. Creations that wait
-//! at the same time share one set of lists, which begins after all of them were planned.
+//! at the same time share one set of LIST requests, which is sent after they were all planned.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -38,22 +38,24 @@ const CATCH_UP: Duration = Duration::from_millis(250);
 
 impl Caches {
     /// Succeeds if `cluster` and `namespaces` reflect every change that was made on the API server
-    /// before this call. Both arguments are the cached values that the plan was made from.
+    /// before this call. Both arguments are the cached values that the plan was made from. A
+    /// namespace is checked only if it is watched, and a policy reads the labels or annotations of
+    /// namespaces.
     pub async fn confirm(
         &self,
         client: &Client,
         cluster: &Cluster,
         namespaces: &[&NamespaceMeta],
     ) -> Confirmation {
-        let read =
+        let is_relevant =
             |it: &&NamespaceMeta| cluster.policies.read_namespaces() && self.watches(it.name());
-        let namespaces: Vec<_> = namespaces.iter().copied().filter(read).collect();
+        let namespaces: Vec<_> = namespaces.iter().copied().filter(is_relevant).collect();
         let mut attempts = 0;
         loop {
-            let own = namespaces.iter().map(|it| confirm_namespace(client, it));
+            let namespace_checks = namespaces.iter().map(|it| confirm_namespace(client, it));
             let confirmed = tokio::try_join!(
                 self.confirmations.next_round(),
-                futures::future::try_join_all(own)
+                futures::future::try_join_all(namespace_checks)
             );
             if self.supersedes(cluster, &namespaces) {
                 return Err(FreshnessError::Superseded);
@@ -91,6 +93,8 @@ impl Caches {
             .await;
     }
 
+    /// Fails if the cached policies or the cached Infrastructure object differ from those on the
+    /// API server.
     async fn compare_with_server(&self, client: &Client) -> Confirmation {
         let tag_kind = ApiResource::erase::<TagPolicy>(&());
         let exposure_kind = &self.exposure_policies.resource;
@@ -126,9 +130,12 @@ fn require_same<'a>(
     live: &[DynamicObject],
     cached: impl Iterator<Item = &'a ObjectMeta>,
 ) -> Confirmation {
-    let edition = |it: &ObjectMeta| (it.uid.clone(), it.generation);
-    let live: BTreeSet<_> = live.iter().map(|it| edition(&it.metadata)).collect();
-    if live != cached.map(edition).collect() {
+    let uid_and_generation = |it: &ObjectMeta| (it.uid.clone(), it.generation);
+    let live: BTreeSet<_> = live
+        .iter()
+        .map(|it| uid_and_generation(&it.metadata))
+        .collect();
+    if live != cached.map(uid_and_generation).collect() {
         return Err(FreshnessError::Behind(kind.plural.clone()));
     }
     Ok(())
@@ -155,6 +162,7 @@ async fn confirm_namespace(client: &Client, planned_from: &NamespaceMeta) -> Con
 
 /// Lists a kind, or only its object `name`. The request has no resource version, which makes it a
 /// consistent read. Unlike a `get`, a list needs no permission beyond those that the watch needs.
+/// The result is empty if the API server does not serve the kind.
 async fn list(
     client: &Client,
     kind: &ApiResource,

@@ -53,19 +53,19 @@ impl InfrastructureState {
 }
 
 /// Watches the Infrastructure object, and calls `on_state` with each new state. Once the object has
-/// been read, watch errors are ignored and the last state stays in use.
+/// been read, watch errors are ignored and the last state stays in use. If the object is known to
+/// be absent, they are ignored too, except for a missing permission.
 pub async fn follow(client: Client, on_state: impl Fn(InfrastructureState)) {
     let resource = Infrastructure::resource();
     let config =
         watcher::Config::default().fields(&format!("metadata.name={}", Infrastructure::NAME));
     let mut events = std::pin::pin!(watch::events_if_served(&client, &resource, config));
     let absent = || InfrastructureState::without_object(GlobalTags::Absent);
-    // `listed` collects the object during a LIST. `settled` means that the last state was either
-    // the object or its confirmed absence, and `has_read` means that it was the object. A confirmed
-    // absence also outlasts watch errors, except for a missing permission.
-    let (mut listed, mut settled, mut has_read) = (None, false, false);
+    // `listed` collects the object during a LIST. `is_known` means that the last state was either
+    // the object or its confirmed absence, and `has_object` means that it was the object.
+    let (mut listed, mut is_known, mut has_object) = (None, false, false);
     while let Some(event) = events.next().await {
-        let known = match event {
+        let state = match event {
             Ok(Event::Init) => {
                 listed = None;
                 continue;
@@ -77,11 +77,11 @@ pub async fn follow(client: Client, on_state: impl Fn(InfrastructureState)) {
             Ok(Event::InitDone) => listed.take().map_or_else(absent, InfrastructureState::of),
             Ok(Event::Apply(object)) => InfrastructureState::of(object),
             Ok(Event::Delete(_)) => absent(),
-            Err(failure) if has_read || (settled && !failure.is_denied) => continue,
+            Err(failure) if has_object || (is_known && !failure.is_denied) => continue,
             Err(failure) => InfrastructureState::unreadable(&failure.message),
         };
-        settled = !matches!(known.tags, GlobalTags::Unreadable(_));
-        has_read = known.object.is_some();
-        on_state(known);
+        is_known = !matches!(state.tags, GlobalTags::Unreadable(_));
+        has_object = state.object.is_some();
+        on_state(state);
     }
 }

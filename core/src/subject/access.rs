@@ -72,7 +72,8 @@ impl AccessFacts {
 
     /// Returns the object's listeners as they were read from the cloud. If nothing was read, the
     /// declared listeners are returned instead. If the read may be incomplete, the declared
-    /// listeners that it lacks are added.
+    /// listeners that it lacks are added. On a shared ALB, the ports that only other Ingresses
+    /// declare are left out.
     pub fn current(&self) -> Access {
         let mut access = Access::clone(self.read.as_ref().unwrap_or(&self.declared));
         access

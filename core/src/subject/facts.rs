@@ -86,10 +86,12 @@ pub enum BalancerTags {
 /// A problem with the object that does not come from a policy rule, such as a refused spec.
 #[derive(Debug, Clone)]
 pub struct Fault {
+    /// The reason and the message to report.
     pub verdict: ConditionValue,
     /// The tag or annotation that the fault is about, if any.
     pub key: Option<String>,
     pub audience: FaultAudience,
+    /// Whether the fault was seen in the object or in the cloud.
     pub basis: Evidence,
     /// The ports of the listeners that the fault is about.
     pub ports: BTreeSet<i32>,
@@ -151,9 +153,11 @@ impl Subject {
 }
 
 impl CloudTags {
-    /// Returns the values that were read for a key, as pairs of a value and the resource that has
-    /// it. The resource is `None` for the load balancer itself. For a key in `kept`, only the
-    /// values that differ from the expected one are returned.
+    /// Returns the values that were read for a key, as `(value, resource)` pairs. The value is
+    /// `None` if the resource lacks the tag. The resource is `None` for the load balancer itself.
+    ///
+    /// For a key in `kept`, only the values that differ from the expected one are returned. For any
+    /// other key, the result is empty if the key is in `waiting` or was not read.
     pub fn values(&self, key: &str) -> Vec<(Option<&String>, Option<&String>)> {
         match &self.own {
             _ if self.kept.contains(key) => (self.differences.iter())
@@ -179,7 +183,8 @@ impl CloudTags {
         self.follows_declaration(key) || !self.values(key).is_empty()
     }
 
-    /// Whether the load balancer has, or will get, the key's declared value.
+    /// Whether the load balancer is expected to have, or to get, the key's declared value. Drift is
+    /// not considered here.
     pub fn follows_declaration(&self, key: &str) -> bool {
         matches!(self.own, BalancerTags::AsDeclared)
             || self.kept.contains(key)

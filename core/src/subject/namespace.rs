@@ -6,7 +6,7 @@ use kube::ResourceExt;
 
 use crate::string_map::StringMap;
 
-/// The API server gives every namespace this label.
+/// The label that holds a namespace's name. The API server sets it on every namespace.
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
 /// The labels, annotations and UID of a namespace.

@@ -34,7 +34,7 @@ pub struct ScopeFacts {
     /// balancer.
     pub names: Vec<(ExceptionKind, String)>,
     /// For an additional load balancer of the object, its id or a description such as "the frontend
-    /// NLB". This is `None` for the object's first load balancer.
+    /// NLB". This is `None` for the object's main load balancer.
     pub further: Option<String>,
     pub access: AccessFacts,
     /// The name of the Service, if the frontend is a Service. The name may contain a hash of an
@@ -56,7 +56,8 @@ pub struct ScopeFacts {
 /// What the cloud, or the load balancer's address, shows about the scope.
 #[derive(Debug, Clone, PartialEq)]
 pub enum ScopeReading {
-    /// There is no load balancer yet, or lbsteward does not read this cloud.
+    /// There is no load balancer yet, or there is one that lbsteward does not read and whose
+    /// addresses do not show the scope.
     Unobtainable,
     /// The scope could be read, but has not been. The message gives the reason.
     Unread(String),
@@ -67,7 +68,7 @@ pub enum ScopeReading {
 }
 
 impl ScopeFacts {
-    /// Returns the facts about the frontend's first load balancer. `owner` is the name of the
+    /// Returns the facts about the frontend's main load balancer. `owner` is the name of the
     /// IngressController that manages the Service, if there is one.
     pub fn of(
         frontend: &Frontend,
@@ -79,6 +80,7 @@ impl ScopeFacts {
         let owners = owner.map(|it| (ExceptionKind::IngressController, it.to_owned()));
         let itself = kind.parse().ok().map(|kind| (kind, name.to_owned()));
         let mut names = Vec::from_iter(owners.into_iter().chain(itself));
+        // `edit` is advice on how to change the object so that it asks for an internal scope.
         let (declared, edit, conflict) = match frontend {
             Frontend::Service(service) => {
                 names.extend(owners_in_labels(service));
@@ -102,7 +104,9 @@ impl ScopeFacts {
                     .to_owned()
             }),
         };
-        let is_fixed = frontend
+        // lbsteward cannot say what a change of scope costs if it does not know the controller, or
+        // if the Ingress or Gateway is not on AWS.
+        let is_cost_unknown = frontend
             .direct()
             .is_some_and(|it| !it.is_on_aws || it.doubt.is_some());
         let second =
@@ -115,7 +119,7 @@ impl ScopeFacts {
                 "set loadBalancer.scope: Internal on its IngressController".to_owned()
             }
             _ if conflict.is_some() => "give all Ingresses of the group the scheme internal, or split the group; the controller rebuilds a load balancer whose scheme changes, with an outage".to_owned(),
-            _ if !frontend.is_built() || owner.is_some() || is_fixed || !profile.has_scope() => edit,
+            _ if !frontend.is_built() || owner.is_some() || is_cost_unknown || !profile.has_scope() => edit,
             Some(_) if !profile.is_scope_immutable => format!("{edit}, which gives it a new address"),
             Some(service) if !(profile.rebuilds_for_scope)(service) => format!(
                 "an annotation has no effect on a live load balancer of this controller; to avoid an outage, {second}"
@@ -149,10 +153,11 @@ impl ScopeFacts {
         }
     }
 
-    /// Returns the facts about the object's additional load balancers. There are three kinds.
-    /// `others` holds those that were found in the cloud. A frontend NLB may be requested but not
-    /// created yet. Finally, the object's finalizers may be the only evidence of an earlier load
-    /// balancer.
+    /// Returns the facts about the object's additional load balancers, in this order:
+    ///
+    /// - Each of `others`, which were found in the cloud.
+    /// - A frontend NLB that the object asks for, but that has not been found in the cloud.
+    /// - An earlier load balancer, if the object's finalizers show that there is one.
     pub fn further(&self, frontend: &Frontend, others: &[OtherBalancer]) -> Vec<Self> {
         let nlb = frontend.direct().and_then(|it| it.frontend_nlb);
         let undeclared = || {
@@ -192,6 +197,7 @@ impl ScopeFacts {
             facts.access.read.clone_from(&other.access);
             facts.access.unread = other.scope.clone().err().map(Arc::from);
             let remedy = match other.is_left_behind {
+                // This is the frontend NLB that the object asks for.
                 false if nlb.is_some() => return facts,
                 false => "find out what created this load balancer",
                 true => {
@@ -208,7 +214,7 @@ impl ScopeFacts {
         };
         let is_unbuilt = nlb.is_some() && others.iter().all(|it| it.is_left_behind);
         let unbuilt = is_unbuilt.then(|| of_nlb(ScopeReading::Unobtainable));
-        let held = frontend
+        let earlier = frontend
             .direct()
             .and_then(|it| it.multiple_finalizers.as_ref())
             .map(|finalizers| Self {
@@ -226,7 +232,7 @@ impl ScopeFacts {
                 remedy: "if this lasts, lbsteward audit --all finds that load balancer".to_owned(),
                 ..of_nlb(ScopeReading::Unobtainable)
             });
-        let mut further = Vec::from_iter(others.iter().map(of_other).chain(unbuilt).chain(held));
+        let mut further = Vec::from_iter(others.iter().map(of_other).chain(unbuilt).chain(earlier));
         for facts in &mut further {
             facts.access.in_front_of(&self.access);
         }
@@ -250,7 +256,8 @@ impl ScopeFacts {
         let hash = name
             .filter(|_| fits(ExceptionKind::IngressController))
             .and_then(naming::hashed_part);
-        (self.names.iter()).any(|(its, it)| fits(*its) && name.is_none_or(|name| name == it))
+        (self.names.iter())
+            .any(|(its_kind, it)| fits(*its_kind) && name.is_none_or(|name| name == it))
             || hash
                 .zip(self.service_name.as_ref())
                 .is_some_and(|(hash, it)| it.contains(&hash))
@@ -276,8 +283,7 @@ mod tests {
     use crate::platform::Platform;
 
     #[test]
-    fn an_exception_for_an_ingress_controller_covers_its_services_also_where_their_names_are_hashed()
-     {
+    fn an_exception_for_an_ingress_controller_covers_its_services_even_with_hashed_names() {
         let (borderline, long) = ("a".repeat(60), "a".repeat(100));
         let owners = [
             "web",

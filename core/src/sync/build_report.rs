@@ -22,11 +22,12 @@ use crate::{
     string_map::{Diff, quoted},
 };
 
-/// Returns the report for `reading`, which was made after `writes`.
+/// Returns the report for `reading`, which is the load balancer as it was read after `writes`.
 pub fn report(attempt: &SyncAttempt, reading: &Reading, writes: &Writes) -> Report {
+    // `exists` becomes `Unknown`, with the reason and the message of the `tags` condition.
     let unknown = |it: ConditionValue| (ConditionValue::unknown(it.reason, &it.message), it);
     let (exists, tags) = match reading {
-        Reading::Found(balancer) => return found(attempt, balancer, writes),
+        Reading::Found(balancer) => return report_found(attempt, balancer, writes),
         Reading::Missing(why) => (
             missing(why),
             ConditionValue::unknown(
@@ -47,20 +48,22 @@ pub fn report(attempt: &SyncAttempt, reading: &Reading, writes: &Writes) -> Repo
 }
 
 /// Returns the report for a load balancer that exists and belongs to the object.
-fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report {
+fn report_found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report {
     let expected = &attempt.request.expected;
     let failures = &writes.failures;
     let defaults = ControllerDefaults::of(attempt, found);
     // The keys in `overruled` differ because the controller's own default tags override them. The
     // keys in `wrong` differ for any other reason.
     let (wrong, overruled) = (defaults.wrong_keys(), defaults.overruled());
-    let unwritten = defaults.only_unlisted();
+    let unlisted_on = defaults.only_unlisted();
     let is_final = (found.why_unwritten().is_some()
-        || unwritten.is_some()
+        || unlisted_on.is_some()
         || (!overruled.is_empty() && wrong.is_empty()))
         && failures.is_empty()
         && found.unread.is_empty();
     // `returning` holds the keys that lbsteward has stopped managing and must remove or restore.
+    // A controller that applies the annotation on every reconcile can still bring back such a tag,
+    // until it has had time to see the edit.
     let mut returning = expected.returning.keys();
     let cleared = found.unread.is_empty()
         && returning.all(|key| !wrong.contains(key.as_ref()))
@@ -79,7 +82,7 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
             Reason::Conflict,
             format!("{} differs: {why}", quoted(&wrong)),
         )
-    } else if let Some(resource) = unwritten {
+    } else if let Some(resource) = unlisted_on {
         let (keys, why) = (quoted(&wrong), NlbTags::WHY_UNLISTED);
         ConditionValue::no(
             Reason::Contested,
@@ -98,7 +101,7 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
                 "{} give {keys} another value, which wins; drop the tag in one of the two places",
                 alb::class_parameters_name(expected.lookup.frontend.kind)
             )
-        } else if defaults.has_doubt() {
+        } else if defaults.has_presumed_default() {
             format!(
                 "{name} keeps another value for {keys}, most likely because its {defaults_setting} override the \
                  annotation; drop the tag, or take it out of that flag. If it is not there, check that the controller runs"
@@ -131,15 +134,16 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
         ConditionValue::yes(Reason::Verified, message)
     };
     // A controller that manages all tags itself repairs drift only when it next reconciles the
-    // object, so lbsteward has to trigger that reconcile.
+    // object, so lbsteward has to trigger that reconcile. `regressed` means that all expected tags
+    // were correct at an earlier sync, and some are wrong now.
     let regressed =
-        !wrong.is_empty() && unwritten.is_none() && attempt.history.verified == expected.tags;
+        !wrong.is_empty() && unlisted_on.is_none() && attempt.history.verified == expected.tags;
     Report {
         read_at: attempt.started,
         exists: state(expected.platform, found),
         balancer: Some(found.summary.clone()),
         needs_controller: (found.tag_controller().is_some() && regressed)
-            || defaults.has_doubt()
+            || defaults.has_presumed_default()
             || matches!(found.state, State::Missing(_)),
         differences: differences(attempt, found, |key| {
             wrong.contains(key) || overruled.contains(key)
@@ -177,6 +181,7 @@ fn differences(
     differences
 }
 
+/// Returns the `LoadBalancerReady` condition for a load balancer that was found.
 fn state(platform: PlatformSetup, found: &LoadBalancer) -> ConditionValue {
     match &found.state {
         State::Active => provisioned(platform, &found.summary),
@@ -251,7 +256,8 @@ fn drift(
         None => "lbsteward has written the correction and will check again".to_owned(),
     };
     let message = format!("{resource} differs in {}; {next}", quoted(wrong));
-    // An edit that the controller has not had time to apply does not count as drift.
+    // An edit that the controller has not had time to apply does not count as drift. A tag that
+    // already had its expected value at an earlier sync does.
     let has_regressed = |key: &String| {
         expected.tags.contains_key(key)
             && attempt.history.verified.get(key) == expected.tags.get(key)
@@ -267,6 +273,7 @@ fn drift(
     }
 }
 
+/// Returns the `TagsSynced` condition for a failed call or a skipped write.
 fn condition_of(failure: &Failure) -> ConditionValue {
     let (status, reason) = match failure.kind {
         FailureKind::Denied => (ConditionStatus::False, Reason::AccessDenied),

@@ -80,15 +80,16 @@ fn wrong_tag_ids(balancer: &LoadBalancer, expected: &ExpectedTags) -> BTreeSet<S
     balancer.resources.iter().flat_map(tag_ids).collect()
 }
 
-/// Returns the values in `reading` of the keys in `keys_to_read`.
+/// Returns the values in `reading` of the keys in `keys_to_read`, or `None` if there are no such
+/// keys or the load balancer was not found.
 fn tag_snapshot(keys_to_read: &KeysToRead, reading: &Reading) -> Option<TagSnapshot> {
     let (Reading::Found(balancer), false) = (reading, keys_to_read.is_empty()) else {
         return None;
     };
     let mut tag_snapshot = TagSnapshot::of(balancer);
-    // A resource that was not read may have a value that must be restored later. So after an
-    // incomplete read, every key is marked as `Watching`, which does not count as a fresh read for
-    // overwriting it.
+    // lbsteward must not overwrite a key after an incomplete read, because an unread resource may
+    // have a value that has to be restored later. Marking a key as `Watching` prevents that,
+    // because only an `Overwriting` key counts as freshly read.
     if !balancer.unread.is_empty() {
         let watching = keys_to_read
             .keys()

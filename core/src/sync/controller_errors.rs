@@ -68,11 +68,11 @@ struct Failure {
 struct Record {
     /// The time and the resource version of the last failure or success Event. The version breaks
     /// ties between Events of the same second.
-    decided: (Timestamp, u64),
+    outcome_at: (Timestamp, u64),
     /// `None` if the last outcome was a success.
     failure: Option<Box<Failure>>,
     /// The time of the last Event about the object, including an `Attempt`.
-    last_heard: Timestamp,
+    last_event_at: Timestamp,
 }
 
 /// The last outcome for each object that a controller has recently worked on, by the object's UID.
@@ -88,28 +88,29 @@ impl ControllerErrors {
     /// Records an Event. Returns the Event's object if that object's error has appeared, changed or
     /// cleared.
     pub fn hear(&mut self, event: &Event, now: Timestamp) -> Option<InvolvedObject> {
-        let signal = EventMeaning::of(event.reason.as_deref()?)?;
+        let meaning = EventMeaning::of(event.reason.as_deref()?)?;
         // Ignore an Event that is dated far in the future, because no later Event could supersede
         // it.
         let at = last_seen(event).filter(|it| it.duration_since(now) < LONGEST_SILENCE)?;
         let version = event.metadata.resource_version.as_deref();
         let version = version.and_then(|it| it.parse().ok()).unwrap_or_default();
-        let (decided, failure) = match signal {
+        let (outcome_at, failure) = match meaning {
+            // An attempt is not an outcome. It gets the earliest time, so it replaces no outcome.
             EventMeaning::Attempt => Default::default(),
             EventMeaning::Success => ((at, version), None),
             EventMeaning::Failure => ((at, version), Some(Box::new(failure(event)))),
         };
         let record = Record {
-            decided,
+            outcome_at,
             failure,
-            last_heard: at,
+            last_event_at: at,
         };
         self.add(event.involved_object.uid.as_deref()?.into(), record)
     }
 
     /// Merges in the outcomes from a full list of Events. Returns the objects whose error has
-    /// appeared, changed or cleared. A known failure is kept even if the API server has since
-    /// deleted its Event.
+    /// appeared, changed or cleared. A known failure is kept until it expires, even if the API
+    /// server has already deleted its Event.
     pub fn merge(&mut self, listed: Self, now: Timestamp) -> Vec<InvolvedObject> {
         let records = listed.0.into_iter();
         let mut changed = Vec::from_iter(records.filter_map(|(uid, it)| self.add(uid, it)));
@@ -121,19 +122,21 @@ impl ControllerErrors {
     /// whose error is cleared as a result.
     pub fn expire(&mut self, now: Timestamp) -> Vec<InvolvedObject> {
         let silent =
-            (self.0).extract_if(|_, it| now.duration_since(it.last_heard) > LONGEST_SILENCE);
+            (self.0).extract_if(|_, it| now.duration_since(it.last_event_at) > LONGEST_SILENCE);
         let ended = Vec::from_iter(silent.filter_map(|(_, it)| Some(it.failure?.object)));
         self.0.shrink_to(2 * self.0.len());
         ended
     }
 
+    /// Merges `new` into the object's record, where the later outcome wins. Returns the object if
+    /// its error has appeared, changed or cleared.
     fn add(&mut self, uid: Box<str>, new: Record) -> Option<InvolvedObject> {
         let record = self.0.entry(uid).or_default();
-        record.last_heard = record.last_heard.max(new.last_heard);
-        if new.decided <= record.decided {
+        record.last_event_at = record.last_event_at.max(new.last_event_at);
+        if new.outcome_at <= record.outcome_at {
             return None;
         }
-        record.decided = new.decided;
+        record.outcome_at = new.outcome_at;
         let before = std::mem::replace(&mut record.failure, new.failure);
         match (before, &record.failure) {
             (Some(before), Some(after)) if before.message == after.message => None,
@@ -212,6 +215,7 @@ mod tests {
             // Rate limiting dropped the later failure Events, but the retry keeps the error alive.
             (&[(FAILED, 10), (ENSURING, 55)], true),
             (&[(FAILED, 10), (ENSURED, 11), (ENSURING, 55)], false),
+            // An Event from the far future is ignored.
             (&[(FAILED, 55), (ENSURED, 9999)], true),
         ];
         for (written, fails) in cases {
@@ -235,7 +239,7 @@ mod tests {
     }
 
     #[test]
-    fn an_object_is_due_only_when_its_error_begins_changes_or_ends() {
+    fn an_object_is_returned_only_when_its_error_begins_changes_or_ends() {
         let mut errors = ControllerErrors::default();
         let story = [
             (ENSURING, false),
@@ -258,7 +262,7 @@ mod tests {
     }
 
     #[test]
-    fn a_failure_outlasts_its_event_and_ends_when_the_retries_do() {
+    fn a_failure_is_kept_after_its_event_is_deleted_and_expires_without_retries() {
         let mut errors = ControllerErrors::default();
         let web = errors.hear(&event(FAILED, 0, 1), minute(0)).unwrap();
         assert_eq!(errors.merge(ControllerErrors::default(), minute(17)), []);
@@ -271,7 +275,7 @@ mod tests {
     }
 
     #[test]
-    fn a_repeat_in_a_series_counts_by_its_own_time() {
+    fn a_repeated_event_is_dated_by_its_last_occurrence() {
         let mut errors = ControllerErrors::default();
         let mut repeated = json!(event(FAILED, 0, 1));
         repeated["series"] = json!({"count": 2, "lastObservedTime": format!("{:.6}", minute(2))});

@@ -25,15 +25,15 @@ use crate::{
 };
 
 /// The tags and listeners that one frontend's load balancer should have.
-///
-/// They are derived only from the object as it is stored. The ledger therefore records a tag before
-/// that tag is written to the cloud.
+/// They are derived only from the stored object, never from a write that is merely planned. So a
+/// tag is always in the ledger before it is written to the cloud.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ExpectedTags {
     pub platform: PlatformSetup,
     pub lookup: Lookup,
-    /// A hash of the Service's spec and annotations, from which the controller builds the load
-    /// balancer. When it changes, listeners and target groups may be added or removed.
+    /// A hash of the Service's spec and annotations, without the tags annotation and lbsteward's
+    /// own. When it changes, the controller may add or remove listeners and target groups. It is
+    /// empty for an Ingress or a Gateway.
     pub layout: String,
     /// The listeners that the object declares for its load balancer.
     pub access: Arc<Access>,
@@ -42,8 +42,8 @@ pub struct ExpectedTags {
     /// The tags that lbsteward maintains. To save memory, the map is shared with `annotated` and
     /// with `History::verified`, which are usually equal to it.
     pub tags: Arc<StringMap>,
-    /// For each default tag, the values that the resources had before lbsteward wrote it. A
-    /// resource that had its own value keeps it.
+    /// The default tags for which some resource already had another value, with the original values
+    /// of all resources. [`Self::difference`] lets such a resource keep its own value.
     pub yielding: BTreeMap<String, OriginalValues>,
     /// The keys that lbsteward has stopped managing and must still remove or restore.
     pub returning: BTreeMap<TagKey, ValueToRestore>,
@@ -59,8 +59,8 @@ pub struct ExpectedTags {
     pub frontend_nlb: Option<Box<NlbTags>>,
 }
 
-/// The value to restore when lbsteward stops managing a key. If neither field has a value, the tag
-/// is removed.
+/// The value to restore when lbsteward stops managing a key. The tag is removed from a resource to
+/// which neither field gives a value.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ValueToRestore {
     /// The value that each resource had before lbsteward first wrote the key.
@@ -72,8 +72,9 @@ pub struct ValueToRestore {
 }
 
 impl ExpectedTags {
-    /// Returns the tags that the frontend's ledger calls for, or `None` if there is no load
-    /// balancer to check, or none yet.
+    /// Returns the tags that the frontend's ledger calls for. Returns `None` if the ledger is
+    /// unusable, if the frontend is being deleted, or if it has no load balancer that lbsteward can
+    /// read.
     pub fn of(frontend: &Frontend, platform: PlatformSetup) -> Option<Self> {
         let ledger = Ledger::for_platform(frontend.meta(), platform).ok()?;
         Self::with_ledger(frontend, platform, ledger).filter(|_| !frontend.is_being_deleted())
@@ -112,8 +113,9 @@ impl ExpectedTags {
         let mut annotated = tagging.entries(frontend.annotations());
         annotated.retain(|key, _| ledger.tracks(key) && !withheld.contains_key(key));
         let returning = returning.collect();
-        // Anyone who can edit a Service can edit its ledger. So if no policy or IngressController
-        // covers the object, the ledger's tags are not written to the cloud.
+        // Anyone who can edit a Service can forge its ledger, so the ledger alone does not justify
+        // a write. Its tags are written to the cloud only while a policy or an IngressController
+        // covers the object. Tags that conflict with the Ingress's group (`withheld`) are left out.
         tags.retain(|key, _| !ledger.existing.uncovered && !withheld.contains_key(key));
         let tags = Arc::new(tags);
         let annotated = if annotated == *tags {
@@ -141,15 +143,16 @@ impl ExpectedTags {
         })
     }
 
-    /// Returns `self` with `returning` reduced to the keys that are also in `other.returning`. The
-    /// result is what `self` becomes once the dropped keys have been cleared from the ledger.
+    /// Returns what `self` becomes once finished removals have been cleared from the ledger. A key
+    /// of `returning` counts as finished if `other.returning` lacks it.
     pub fn pruned_like(mut self, other: &Self) -> Self {
         self.returning
             .retain(|key, _| other.returning.contains_key(key));
-        let is_held = |key: &str| self.tags.contains_key(key) || self.returning.contains_key(key);
-        retain_shared(&mut self.annotated, is_held);
-        self.direct.retain(|key| is_held(key));
-        self.held_by_group.retain(|key| is_held(key));
+        let is_tracked =
+            |key: &str| self.tags.contains_key(key) || self.returning.contains_key(key);
+        retain_shared(&mut self.annotated, is_tracked);
+        self.direct.retain(|key| is_tracked(key));
+        self.held_by_group.retain(|key| is_tracked(key));
         self
     }
 
@@ -188,16 +191,17 @@ impl ExpectedTags {
                 .get(key)
                 .is_some_and(|it| it.on(id).flatten().is_some())
         };
-        // A default tag does not replace a resource's own value. The exception is a resource that a
-        // Service's controller tags from the annotation anyway. The exception does not apply to
-        // Ingresses, because a target group of an Ingress may get its value from the backend
-        // Service.
+        // A default tag does not replace a resource's own value, unless a Service's controller
+        // overwrites that value from the annotation anyway. For an Ingress or a Gateway (`stack` is
+        // set), the value always stays, because a target group may get it from the backend Service.
         let is_overwritten = follows_annotation && self.lookup.stack.is_none();
         wanted.retain(|key, _| is_overwritten || !has_its_own(key) || !tags.contains_key(key));
         if matches!(balancer.delivery, TagDelivery::Untaggable(_)) {
             return Diff::default();
         }
         let nlb = self.nlb_tags(resource);
+        // On a group's ALB, and on an NLB with its own tags annotation, lbsteward restores nothing
+        // and leaves removals to the controller. It removes only the keys that it wrote directly.
         if resource.sharing == ResourceSharing::Joint || nlb.is_some() {
             let leaving = self.returning.keys().filter(|key| {
                 self.direct.contains(key.as_ref()) && !self.held_by_group.contains(key.as_ref())
@@ -230,6 +234,7 @@ fn held_by_group(frontend: &Frontend, keys: &BTreeSet<String>) -> BTreeSet<Strin
     keys.iter().filter(is_held).cloned().collect()
 }
 
+/// Computes [`ExpectedTags::layout`].
 fn layout(service: &Service, tags_annotation: &str) -> String {
     let annotations = service
         .annotations()

@@ -16,6 +16,7 @@ pub struct ExposureDrift {
     /// A condition with the status `False` if there is drift, or `Unknown` if drift cannot be ruled
     /// out.
     pub verdict: ConditionValue,
+    /// The ports that the verdict is about.
     pub ports: BTreeSet<i32>,
     /// Whether the controller will remove the undeclared rule or listener when it next reconciles
     /// the object.
@@ -25,8 +26,9 @@ pub struct ExposureDrift {
     pub is_under_way: bool,
 }
 
-/// Compares each of the object's load balancers with what the object declares. Returns `None` if
-/// they admit only the declared traffic.
+/// Compares each of the object's load balancers with what the object declares. Returns the first
+/// drift that it finds, or else the first case in which drift cannot be ruled out. Returns `None`
+/// if they admit only the declared traffic, or if there is nothing to compare.
 pub fn drift(attempt: &SyncAttempt, balancer: &Summary) -> Option<ExposureDrift> {
     let expected = &attempt.request.expected;
     let others = balancer.others.iter().map(|it| {
@@ -58,6 +60,8 @@ pub fn drift(attempt: &SyncAttempt, balancer: &Summary) -> Option<ExposureDrift>
 /// `read` is the access that was read from the cloud.
 fn excess(id: &str, read: &Access, declared: &Access, is_under_way: bool) -> Option<ExposureDrift> {
     let excesses = read.drift_from(declared);
+    // The controller removes an undeclared listener (`sources` is `None`), and repairs the load
+    // balancer's own security group. It does not repair the security groups of the targets.
     let is_repairable =
         !read.is_filtered_by_targets || excesses.iter().any(|it| it.sources.is_none());
     let fact = format!(

@@ -14,9 +14,12 @@ use crate::{
 /// The expected tags of a frontend NLB whose tags come from `frontend-nlb-tags`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct NlbTags {
+    /// The tags that the ALB should have. Where the annotation gives a key another value, that
+    /// value is used, unless a policy enforces the tag.
     pub wanted: StringMap,
     /// The wanted keys that the annotation lacks or gives another value. If lbsteward wrote one of
-    /// them in the cloud, the controller would undo the write.
+    /// them in the cloud, the controller would undo the write. Keys that the controller leaves to
+    /// other tools are not included.
     pub unlisted: BTreeSet<String>,
 }
 

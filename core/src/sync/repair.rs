@@ -17,7 +17,7 @@ use crate::{
 pub struct Repair<'a> {
     pub resource: &'a CloudResource,
     pub diff: Diff,
-    /// Why some keys are not in `diff`.
+    /// The tags that were left out of `diff` because they are forbidden or do not fit.
     pub left_out: Vec<Failure>,
 }
 
@@ -75,7 +75,7 @@ fn leave_out_refused(rules: &TagRules, diff: &mut Diff) -> Vec<Failure> {
 }
 
 /// Removes the new keys from `diff` if the resource has no room for all of them, because they would
-/// make the whole write fail.
+/// make the whole write fail. Returns a failure that lists those keys.
 fn leave_out_overflow(
     rules: &TagRules,
     resource: &CloudResource,

@@ -4,15 +4,15 @@
 use std::time::{Duration, Instant};
 
 /// The number of writes of the same value after which a key counts as contested.
-const PATIENCE: u32 = 4;
+const CONTESTED_AFTER: u32 = 4;
 
 /// The first pause before a contested key is written again, in multiples of
-/// `RewriteBackoff::period`. Each further pause is twice as long as the one before, up to
-/// `MAX_DOUBLINGS` times.
+/// `RewriteBackoff::period`. The pause doubles with each further write, at most `MAX_DOUBLINGS`
+/// times.
 const FIRST_PAUSE: u32 = 8;
 const MAX_DOUBLINGS: u32 = 3;
 
-/// The write count of a key is reset once the key has stayed correct for this many periods.
+/// The number of periods without a write after which a key's write count can be reset.
 const FORGET_AFTER: u32 = 6;
 
 /// How often, and when last, lbsteward has written one value to one key.
@@ -54,23 +54,29 @@ impl RewriteBackoff {
     /// Whether this value has been written to this key too often. `value` is `None` for a removal.
     pub fn is_contested(&self, key: &str, value: Option<&str>) -> bool {
         self.rewrites(key, value)
-            .is_some_and(|s| s.count >= PATIENCE)
+            .is_some_and(|s| s.count >= CONTESTED_AFTER)
     }
 
     pub fn contested(&self) -> impl Iterator<Item = &str> {
         let keys = self.keys.iter();
-        keys.filter(|it| it.count >= PATIENCE).map(|it| &*it.key)
+        keys.filter(|it| it.count >= CONTESTED_AFTER)
+            .map(|it| &*it.key)
     }
 
+    /// Returns false during the pause that follows a write of a contested key and value.
     pub fn may_write(&self, key: &str, value: Option<&str>, now: Instant) -> bool {
         self.rewrites(key, value).is_none_or(|rewrites| {
-            rewrites.count.checked_sub(PATIENCE).is_none_or(|retries| {
-                let periods = FIRST_PAUSE << retries.min(MAX_DOUBLINGS);
-                now - rewrites.last >= self.period.saturating_mul(periods)
-            })
+            rewrites
+                .count
+                .checked_sub(CONTESTED_AFTER)
+                .is_none_or(|retries| {
+                    let periods = FIRST_PAUSE << retries.min(MAX_DOUBLINGS);
+                    now - rewrites.last >= self.period.saturating_mul(periods)
+                })
         })
     }
 
+    /// Counts one write. Writing another value than last time restarts the count.
     pub fn wrote(&mut self, key: &str, value: Option<&str>, now: Instant) {
         let rewrites = RewriteHistory {
             key: key.into(),
@@ -88,12 +94,11 @@ impl RewriteBackoff {
     }
 
     /// Forgets the keys that have not been written for `FORGET_AFTER` periods, except those for
-    /// which `is_open` returns true. `is_open` receives a key and whether that key is contested,
-    /// and returns whether the key is still being rewritten.
-    pub fn forget_settled(&mut self, is_open: impl Fn(&str, bool) -> bool, now: Instant) {
+    /// which `keep` returns true. `keep` receives a key and whether that key is contested.
+    pub fn forget_settled(&mut self, keep: impl Fn(&str, bool) -> bool, now: Instant) {
         let quiet = self.period.saturating_mul(FORGET_AFTER);
         self.keys
-            .retain(|it| is_open(&it.key, it.count >= PATIENCE) || now - it.last < quiet);
+            .retain(|it| keep(&it.key, it.count >= CONTESTED_AFTER) || now - it.last < quiet);
         self.keys.shrink_to_fit();
     }
 }
@@ -124,7 +129,7 @@ mod tests {
     }
 
     #[test]
-    fn a_persistent_rival_gets_ever_longer_pauses() {
+    fn the_pauses_grow_while_another_tool_keeps_undoing_the_write() {
         assert_eq!(writes(200, |_| true), [0, 1, 2, 3, 11, 27, 59, 123, 187]);
     }
 
@@ -137,7 +142,7 @@ mod tests {
     }
 
     #[test]
-    fn keys_are_counted_apart_in_whatever_order_they_come() {
+    fn each_key_has_its_own_count() {
         let (now, mut backoff) = (Instant::now(), RewriteBackoff::new(PERIOD));
         for key in "cabdcacadcab".split_inclusive(|_| true) {
             backoff.wrote(key, None, now);
@@ -146,9 +151,9 @@ mod tests {
     }
 
     #[test]
-    fn a_new_value_starts_afresh() {
+    fn a_new_value_is_not_contested() {
         let (now, mut backoff) = (Instant::now(), RewriteBackoff::new(PERIOD));
-        (0..PATIENCE).for_each(|_| backoff.wrote("owner", Some("a"), now));
+        (0..CONTESTED_AFTER).for_each(|_| backoff.wrote("owner", Some("a"), now));
         assert!(backoff.is_contested("owner", Some("a")));
         assert!(backoff.may_write("owner", Some("b"), now));
     }

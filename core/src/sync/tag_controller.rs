@@ -1,9 +1,8 @@
 //! Decides what lbsteward may write to a load balancer whose controller manages all tags itself, as
 //! the AWS Load Balancer Controller does.
-//!
-//! Such a controller keeps a tag only if the tags annotation has it too, and its cache hides drift
-//! from it for 20 minutes. So lbsteward first lets the controller apply an edit, and then repairs
-//! what the controller has missed.
+//! Such a controller undoes any tag that the tags annotation does not have, so lbsteward first lets
+//! it apply each edit. The controller also caches tags for 20 minutes and sees no drift in that
+//! time, so lbsteward then repairs what the controller has missed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,10 +32,10 @@ pub struct ControllerDefaults<'a> {
 impl<'a> ControllerDefaults<'a> {
     pub fn of(attempt: &'a SyncAttempt, balancer: &'a LoadBalancer) -> Self {
         let default = |key: String| {
-            let shown = shown(attempt, balancer, &key);
+            let known = known_default(attempt, balancer, &key);
             let tag = DefaultTag {
-                value: shown.or_else(|| presumed(attempt, balancer, &key))?,
-                is_presumed: shown.is_none(),
+                value: known.or_else(|| presumed_default(attempt, balancer, &key))?,
+                is_presumed: known.is_none(),
             };
             Some((key, tag))
         };
@@ -55,9 +54,9 @@ impl<'a> ControllerDefaults<'a> {
         self.tags.keys().filter(|key| self.is_wanted(key)).collect()
     }
 
-    /// Whether any key of [`Self::overruled`] may simply have drifted, so that the controller's
-    /// next reconcile would fix it.
-    pub fn has_doubt(&self) -> bool {
+    /// Whether the default for any key of [`Self::overruled`] is only presumed. That key may simply
+    /// have drifted, in which case the controller's next reconcile would fix it.
+    pub fn has_presumed_default(&self) -> bool {
         (self.tags.iter()).any(|(key, tag)| tag.is_presumed && self.is_wanted(key))
     }
 
@@ -74,9 +73,9 @@ impl<'a> ControllerDefaults<'a> {
             .collect()
     }
 
-    /// Returns the first resource that differs, if the annotation `frontend-nlb-tags` explains
-    /// every difference. That annotation replaces all tags of an NLB in front of the ALB, so it
-    /// explains a key for which it lacks the wanted value.
+    /// Returns the first resource that differs, provided that every difference is "unlisted". That
+    /// means the resource is tagged from the annotation `frontend-nlb-tags`, and that annotation
+    /// lacks the wanted value.
     pub fn only_unlisted(&self) -> Option<&'a CloudResource> {
         let resources = self.balancer.resources.iter();
         let mut wrong = resources.filter(|it| self.difference(it) != Diff::default());
@@ -100,19 +99,19 @@ impl<'a> ControllerDefaults<'a> {
             return diff;
         }
         // In an Ingress group, the value may come from another Ingress rather than from a default.
-        // So in a group, the value is not written to the resources of this Ingress.
+        // So in a group, a key that lbsteward has stopped managing is not set to that value.
         let is_group =
             (self.balancer.resources.iter()).any(|it| it.sharing == ResourceSharing::Joint);
         for (key, DefaultTag { value, .. }) in &self.tags {
-            let is_left_over = !self.is_wanted(key)
+            let needs_default = !self.is_wanted(key)
                 && resource.tags.get(key) != Some(value)
                 && diff.keys().any(|it| it == key);
-            if is_left_over && is_group {
+            if needs_default && is_group {
                 continue;
             }
             diff.remove.remove(key);
             diff.set.remove(key);
-            if is_left_over {
+            if needs_default {
                 diff.set.insert(key.clone(), (*value).clone());
             }
         }
@@ -127,14 +126,18 @@ impl<'a> ControllerDefaults<'a> {
         if let Some(nlb) = expected.nlb_tags(resource) {
             diff.set.retain(|key, _| {
                 expected.direct.contains(key)
-                    || (has_had_its_time(attempt, key) && !nlb.unlisted.contains(key))
+                    || (controller_has_had_time(attempt, key) && !nlb.unlisted.contains(key))
             });
         }
         if self.balancer.tag_controller_of(resource).is_none() {
             return diff;
         }
-        // lbsteward has to remove or restore a tag that it wrote directly. The controller's cache
-        // has not seen that tag, so the controller would never do it.
+        // The controller's cache does not have a tag that lbsteward wrote in the cloud, so the
+        // controller would never remove or restore it. lbsteward does that itself if:
+        // - the controller has had time to apply the last edit,
+        // - the tag is no longer wanted,
+        // - the annotation lacks the key, or a default of the controller overrides it, and
+        // - the resource still has the value that lbsteward last verified, if there is one.
         let may_take_back = |key: &String| {
             let verified = attempt.history.verified.get(key);
             attempt.is_settled
@@ -147,21 +150,27 @@ impl<'a> ControllerDefaults<'a> {
         diff.set.retain(|key, value| {
             expected.direct.contains(key)
                 || may_take_back(key)
-                || (has_had_its_time(attempt, key) && expected.annotated.get(key) == Some(value))
+                || (controller_has_had_time(attempt, key)
+                    && expected.annotated.get(key) == Some(value))
         });
         diff
     }
 }
 
-/// Whether the controller has had time to apply the annotation's value for `key`.
-fn has_had_its_time(attempt: &SyncAttempt, key: &str) -> bool {
+/// Whether the controller has had time to apply the annotation's value for `key`. That is also true
+/// if an earlier sync has already seen that value in the cloud.
+fn controller_has_had_time(attempt: &SyncAttempt, key: &str) -> bool {
     let annotated = attempt.request.expected.annotated.get(key);
     attempt.is_settled || (annotated.is_some() && attempt.history.verified.get(key) == annotated)
 }
 
 /// Returns the load balancer's value for `key`, if the controller's default tags or the class's
 /// parameters are known to set that value.
-fn shown<'a>(attempt: &SyncAttempt, balancer: &'a LoadBalancer, key: &str) -> Option<&'a String> {
+fn known_default<'a>(
+    attempt: &SyncAttempt,
+    balancer: &'a LoadBalancer,
+    key: &str,
+) -> Option<&'a String> {
     let defaults = &balancer.tag_controller()?.default_tags;
     let value = balancer.resources.first()?.tags.get(key)?;
     let stack = attempt.request.expected.lookup.stack.as_ref();
@@ -171,10 +180,10 @@ fn shown<'a>(attempt: &SyncAttempt, balancer: &'a LoadBalancer, key: &str) -> Op
         .then_some(value)
 }
 
-/// Returns the load balancer's value for `key`, if it looks like a default of the controller. That
-/// is a value that lbsteward never set, and that the controller has kept instead of applying the
-/// annotation.
-fn presumed<'a>(
+/// Returns the load balancer's value for `key`, if it looks like a default of the controller. The
+/// value must differ from the annotation's, although the controller has had time to apply the
+/// annotation. It must also differ from the value that lbsteward last verified.
+fn presumed_default<'a>(
     attempt: &SyncAttempt,
     balancer: &'a LoadBalancer,
     key: &str,
@@ -187,7 +196,7 @@ fn presumed<'a>(
     let is_drift = balancer.tag_controller()?.uncached.is_none()
         && verified.is_some()
         && expected.tags.contains_key(key);
-    let is_presumed = has_had_its_time(attempt, key)
+    let is_presumed = controller_has_had_time(attempt, key)
         && !is_drift
         && !expected.direct.contains(key)
         && verified != Some(value)

@@ -39,7 +39,8 @@ pub struct TagSnapshot {
     /// The id and the tags of each resource, with the load balancer itself first. Adjacent entries
     /// with equal tags share one map, to save memory.
     pub parts: Vec<(String, Arc<StringMap>)>,
-    /// Whether the latest attempt to read the tags failed, so that `parts` is from an earlier read.
+    /// Whether the latest attempt to read the tags failed, wholly or for some resources. `parts` is
+    /// then incomplete, or from an earlier read.
     pub has_failed: bool,
 }
 
@@ -56,7 +57,7 @@ impl TagSnapshot {
         }
     }
 
-    /// Returns the `last` result, flagged to show that the latest attempt to read the tags failed.
+    /// Returns the `last` snapshot, or an empty one if there is none, with `has_failed` set.
     pub fn failed(last: Option<Self>) -> Self {
         let nothing = || Self {
             keys_to_read: Some(KeysToRead::new()),

@@ -18,7 +18,8 @@ pub enum Spacing {
 
 impl Spacing {
     /// Parses the annotation's text. Whitespace around each item is dropped, and a key with no `=`
-    /// gets an empty value. If a key appears twice, the last value wins.
+    /// gets an empty value. If a key appears twice, the last value wins. With [`Self::Exact`],
+    /// the text is parsed as JSON instead, and invalid JSON gives no tags.
     pub fn parse(self, text: &str) -> StringMap {
         let read = |part: &str| match self {
             Self::Trimmed => part.trim().to_owned(),

@@ -128,6 +128,7 @@ impl Source {
         self.rank() < Self::Annotation.rank()
     }
 
+    /// Whether the source overrides the user's own tags. Values copied from a namespace do so too.
     pub fn is_enforced(&self) -> bool {
         self.rank() > Self::Spec.rank()
     }

@@ -101,6 +101,7 @@ impl TryFrom<String> for TagValue {
     }
 }
 
+/// Returns why `text` is not valid, or `None` if it is. `role` is "key" or "value".
 fn text_problem(text: &str, role: &str, limit: usize) -> Option<String> {
     let length = text.chars().count();
     if length > limit {
