@@ -15,8 +15,10 @@ const NODE_SAMPLE: u32 = 50;
 /// The taint that a Node has until the cloud controller has set its providerID.
 const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
-/// Detects the platform. If there is no evidence, this fails and does not guess, because the wrong
-/// platform's annotations could result in a public load balancer.
+/// Detects the platform. Returns `Platform::None` if no initialised Node has a known providerID.
+///
+/// Fails if the Nodes cannot be listed or none is initialised yet. A guess would be unsafe, because
+/// the wrong platform's annotations could result in a public load balancer.
 pub async fn platform(
     client: &Client,
     infrastructure: Option<&Infrastructure>,

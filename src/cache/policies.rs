@@ -23,8 +23,9 @@ const LONGEST_SLEEP: Duration = Duration::from_mins(1);
 
 impl Caches {
     pub(super) async fn follow_policies(&self, client: &Client, cache: Writer<TagPolicy>) {
-        // Most changes are lbsteward's own status writes, which leave the compiled policy
-        // unchanged. In that case only the policy's status needs to be checked.
+        // Most changes to a policy are lbsteward's own status writes, which leave the compiled
+        // policy unchanged. For such a change, both callbacks only queue the policy for a check of
+        // its status. Any other change compiles all policies again.
         let tags_changed = |deletions: &Deletions, applied: Option<&TagPolicy>| match applied
             .map(Policy::compile)
         {
@@ -78,6 +79,8 @@ impl Caches {
         }
     }
 
+    /// Compiles the cached policies. If the result has changed, publishes it and queues every
+    /// object for a reconcile.
     fn compile_policies(&self) {
         // The first compilation waits until both kinds of policy are listed. Later compilations go
         // ahead even if the ExposurePolicies cannot be listed, and use the last known ones.

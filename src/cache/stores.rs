@@ -56,9 +56,9 @@ pub struct Caches {
     /// policy. The object's finalizers show that policy only for a moment, so the watch records the
     /// policy here in case the reconcile comes too late.
     pub(super) cascades: Mutex<HashMap<Name, (Option<String>, DeletionPropagation)>>,
-    /// The cached Services, all of which have a load balancer. Normally only those that lbsteward
-    /// has written to are cached. The others are cached too while some policy covers objects
-    /// without an IngressController.
+    /// The Services that have a load balancer. All of them are cached while some policy covers
+    /// objects that have no IngressController. Otherwise only the Services that lbsteward has
+    /// written to are cached.
     pub services: PackedStore<Service, ServiceSummary>,
     /// Whether `services` holds all Services that have a load balancer.
     pub(super) has_all_services: AtomicBool,
@@ -73,6 +73,7 @@ pub struct Caches {
     pub only_namespace: Option<String>,
     /// Configured facts that lbsteward cannot discover, such as which address ranges are internal.
     pub(super) site: Arc<SiteSettings>,
+    /// Empty until `set_platform` is called. The watches start before the platform is detected.
     pub(super) platform: OnceLock<PlatformSetup>,
     /// The errors that load balancer controllers report in Events, indexed by [`FrontendKind`].
     pub(super) controller_errors: [ErrorCache; 3],
@@ -87,8 +88,8 @@ pub struct Caches {
     pub due_controllers: WorkQueue,
     /// The work queue of Services that have no IngressController, and of stacks.
     pub due_frontends: WorkQueue,
-    /// The objects that must be counted again for the policies' status, and the policies whose
-    /// status may be out of date.
+    /// The work list for updating the policies' status. It holds the objects that must be counted
+    /// again in that status, and the policies whose status may be out of date.
     pub recount: DueSet<ObjectId>,
 }
 
@@ -170,7 +171,8 @@ impl Caches {
     }
 
     /// Returns whether this operator reports on a policy. An operator that watches one namespace
-    /// ignores the policies that exclude that namespace, even while the namespace does not exist.
+    /// ignores the policies whose selector excludes that namespace. If the namespace does not
+    /// exist, the selector is matched against its name alone.
     pub fn is_in_view(&self, policy: &PolicyHeader) -> bool {
         let namespace = self.only_namespace.as_deref().map(|name| {
             self.cached_namespace(name)
@@ -213,11 +215,13 @@ impl Caches {
         (*uid == controller.metadata.uid).then_some(*cascade)
     }
 
+    /// Returns the IngressController that the Service was created for, if it is cached.
     pub fn owner(&self, service: &Service) -> Option<Arc<IngressController>> {
         self.controllers.get(&ServiceSummary::of(service).owner?)
     }
 
     /// Returns whether some IngressController owns the Service or has it as its `existingService`.
+    /// Always false for a Service that is being deleted.
     pub fn is_claimed(&self, service: &Service) -> bool {
         self.has_controller(&Name::of(service), &ServiceSummary::of(service))
     }
@@ -229,6 +233,7 @@ impl Caches {
             // evaluate that Service on its own.
             _ if service.is_deleting => false,
             Some(owner) => self.controllers.contains(owner),
+            // An IngressController is indexed under the name of its `existingService`.
             None => !self.controllers.indexed(name.text()).is_empty(),
         }
     }
@@ -269,8 +274,8 @@ impl Caches {
         }
     }
 
-    /// Returns whether the IngressController has no load balancer yet, or is replacing one. Such an
-    /// IngressController is reconciled before the others.
+    /// Returns whether the IngressController's load balancer is not ready, or is being replaced.
+    /// Such an IngressController is reconciled before the others.
     pub fn is_urgent(&self, controller: &Name) -> bool {
         self.controllers.summary(controller, |it| it.is_urgent) == Some(true)
     }
@@ -314,13 +319,14 @@ impl Caches {
             self.wake_controller(name);
         }
         self.wake_unowned(self.services.select(&prefix, |it, _| Some(it.clone())));
+        // The Service of a Gateway in this namespace can itself be in another namespace.
         self.wake_unowned(self.services.indexed_under(&gateway_key(&prefix)));
         self.wake_stacks(namespace);
     }
 
-    /// Returns whether the Service can be evaluated, given the state of the Gateway cache. A
-    /// Service that was created for a Gateway waits until the Gateways are listed. If that list
-    /// fails, the Service keeps waiting only if some policy covers Gateways.
+    /// Returns false if the Service must not be evaluated yet, because it was created for a Gateway
+    /// and the Gateways have not been listed. If listing them has failed, the result is false only
+    /// if some policy covers Gateways.
     pub fn knows_gateway_of(&self, service: &Service) -> bool {
         match self.frontends.gateways().listed() {
             _ if gateway::named_by(service).is_none() => true,

@@ -21,7 +21,7 @@ pub struct ControllerSummary {
     /// balancer can have, such as a node port.
     keys: Box<[Arc<str>]>,
     pub is_deleting: bool,
-    /// Whether the IngressController has no load balancer yet, or is replacing one.
+    /// Whether the IngressController's load balancer is not ready, or is being replaced.
     pub is_urgent: bool,
 }
 
@@ -40,8 +40,8 @@ pub struct ServiceSummary {
     pub gateway: Option<Arc<str>>,
 }
 
-/// Returns the index key for the Services of a Gateway. `name` is the Gateway's [`Name`], or a
-/// prefix of it for a prefix search.
+/// Returns the index key for the Services of a Gateway. `name` is the Gateway's `namespace/name`,
+/// or only the start of it for a prefix search.
 pub fn gateway_key(name: &str) -> String {
     format!("Gateway {name}")
 }

@@ -29,7 +29,7 @@ const CRD_RETRY: Duration = Duration::from_secs(10);
 
 /// Keeps `cache` up to date, and calls `changed` after the first complete list and after each later
 /// change. The first argument of `changed` is what is known about deleted policies. The second is
-/// set only if the whole change is the creation or edit of that one policy.
+/// the policy that was created or edited, or `None` if anything else may have changed.
 pub async fn follow(
     client: &Client,
     mut cache: Writer<TagPolicy>,
@@ -44,6 +44,7 @@ pub async fn follow(
     ));
     let (mut deletions, mut must_reread_crd) = (Deletions::default(), false);
     loop {
+        // `None` means that no event arrived, and that it is time to read the CRD again.
         let event = tokio::select! {
             Some(event) = events.next() => Some(event),
             () = tokio::time::sleep(CRD_RETRY), if must_reread_crd => None,
@@ -56,12 +57,12 @@ pub async fn follow(
         if let Some(Event::Delete(policy)) = &event {
             deletions.record(policy);
         }
-        // Read the CRD before removing a policy from the cache, so that no reconcile sees that a
-        // policy is gone without knowing why.
         let applied = match &event {
             Some(Event::Apply(policy)) if !must_reread_crd => Some(policy),
             _ => None,
         };
+        // A policy may have disappeared, or the last read of the CRD failed. Read the CRD before
+        // updating the cache, so that no reconcile sees that a policy is gone without knowing why.
         if applied.is_none() {
             let created = crd_created(client).await.inspect_err(|error| {
                 error!(

@@ -50,6 +50,7 @@ impl Caches {
     /// Starts the watches, in one namespace or in all.
     pub fn start(client: &Client, namespace: Option<&str>, site: SiteSettings) -> Arc<Self> {
         let (policies, namespaces) = (Writer::default(), Writer::default());
+        // A "native" controller is an object of OpenShift's own IngressController kind.
         let [records, natives] = [
             api::dns_record_resource(),
             api::native_controller_resource(),
@@ -159,7 +160,7 @@ impl Caches {
                 };
                 self.has_all_services.store(false, Ordering::Relaxed);
                 let keep = |service: &mut Service| {
-                    // The platform is not known yet. Use AWS's definition of having a load
+                    // The platform may not be known yet. Use AWS's definition of having a load
                     // balancer, because it includes the most Services.
                     Platform::Aws.profile().has_load_balancer(service)
                         && (keeps_all
@@ -169,7 +170,7 @@ impl Caches {
                 let changed = |change: PackedChange<Service, ServiceSummary>| {
                     match &change {
                         PackedChange::One { object, before } => {
-                            self.follow_addresses(object, before)
+                            self.addresses_changed(object, before)
                         }
                         PackedChange::Everything => {
                             self.has_all_services.store(keeps_all, Ordering::Relaxed);
@@ -193,7 +194,7 @@ impl Caches {
     /// Updates the catalog of Ingresses and Gateways for each address that the Service gained or
     /// lost. How an Ingress or Gateway is classified depends on whether its address belongs to a
     /// Service.
-    fn follow_addresses(&self, service: &Service, before: &Option<ServiceSummary>) {
+    fn addresses_changed(&self, service: &Service, before: &Option<ServiceSummary>) {
         let after = (self.services).summary(&Name::of(service), |it| it.addresses.clone());
         let before = before.iter().flat_map(|it| &it.addresses);
         let after = BTreeSet::from_iter(after.iter().flatten());
@@ -202,6 +203,7 @@ impl Caches {
         }
     }
 
+    /// Queues the Service, and the IngressControllers that its change may affect.
     fn service_changed(&self, change: PackedChange<Service, ServiceSummary>) {
         let PackedChange::One {
             object: service,
@@ -220,7 +222,8 @@ impl Caches {
         }
         if after.owner.is_none() {
             // This Service may occupy a name that an IngressController needs. The Services of the
-            // IngressController NAME normally have names that begin with `NAME-lb`.
+            // IngressController NAME normally have names that begin with `NAME-lb`, so derive NAME
+            // from the Service's name and queue that IngressController.
             let namesake = name
                 .name()
                 .rsplit_once("-lb")
@@ -230,7 +233,7 @@ impl Caches {
         }
         // A Service without an owner reference to an IngressController has its own reconcile, which
         // applies the policies. A Service that has just gained the reference needs one last run.
-        let is_for_policies =
+        let needs_own_reconcile =
             !after.is_referenced || before.as_ref().is_some_and(|it| !it.is_referenced);
         // Also queue the previous owner, in case this change removed the metadata that identifies
         // the Service's owner.
@@ -241,7 +244,7 @@ impl Caches {
         {
             self.wake_controller(owner);
         }
-        if is_for_policies {
+        if needs_own_reconcile {
             self.wake_service(name, true);
         }
     }
@@ -290,6 +293,8 @@ impl Caches {
         }
     }
 
+    /// Watches the Events of the load balancer controllers, and queues each object whose error
+    /// begins, changes or ends.
     async fn follow_controller_errors(&self, client: &Client, kind: FrontendKind) {
         let changed = |InvolvedObject { namespace, name }| {
             let name = Name::new(Some(&namespace), &name);

@@ -73,7 +73,8 @@ impl Check {
             .unwrap_or_default())
     }
 
-    /// Checks the input against its policies. Fails if the input is unreadable or incomplete.
+    /// Checks the input against its policies. Fails if the input is unreadable, has an invalid
+    /// policy, or has no policy or no object to check.
     fn judge(&self, input: &mut Input) -> anyhow::Result<CheckRun> {
         let manifests = input.take_manifests(&self.namespace);
         refuse(&input.problems)?;

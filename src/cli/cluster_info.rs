@@ -1,5 +1,5 @@
-//! Support for the file that `import cluster` writes, so that `check` and `render` can work without
-//! a cluster. That file holds trimmed copies of cluster objects, each annotated as imported, and a
+//! Support for the file that `import cluster` writes. `check` and `render` read that file in place
+//! of a cluster. It holds trimmed copies of cluster objects, each annotated as imported, and a
 //! ClusterInfo document that specifies the platform.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,10 +16,11 @@ use serde_json::{Value, json};
 /// does not count as one of the objects to check.
 pub const IMPORTED: &str = "lbsteward.io/imported";
 
-/// A document that records the cluster's platform, which no object of a plain Kubernetes cluster
-/// specifies. This kind exists only in files, and has no CRD.
+/// A document that records the cluster's platform. It is needed because plain Kubernetes has no
+/// object for that purpose. This kind exists only in files, and has no CRD.
 #[derive(Deserialize)]
 pub struct ClusterInfo {
+    /// Never read. It is declared because strict decoding refuses unknown fields.
     #[serde(default, rename = "metadata")]
     _metadata: ObjectMeta,
     pub platform: Platform,
@@ -44,11 +45,11 @@ pub fn is_imported(document: &Value) -> bool {
 /// configuration that cannot be decoded is treated as having no webhooks.
 pub fn webhook_configuration(document: &Value) -> Option<MutatingWebhookConfiguration> {
     let decode = |fields: Value| serde_json::from_value(fields).ok();
-    let name = json!({"metadata": {"name": document["metadata"]["name"]}});
+    let name_only = json!({"metadata": {"name": document["metadata"]["name"]}});
     if document["kind"] != "MutatingWebhookConfiguration" {
         return None;
     }
-    decode(document.clone()).or_else(|| decode(name))
+    decode(document.clone()).or_else(|| decode(name_only))
 }
 
 /// Merges each Namespace from the user's manifests with the imported Namespace of the same name,

@@ -11,8 +11,8 @@ use super::{
 use crate::kube::{client::scoped, events::from_controllers};
 
 impl LiveCluster<'_> {
-    /// Stores the errors that load balancer controllers have reported in `self.snapshot`. If the
-    /// Events cannot be listed, this only prints a warning.
+    /// Reads the load balancer controllers' errors from Events into `self.snapshot`. If the Events
+    /// cannot be listed, this only prints a warning.
     pub async fn add_controller_errors(&mut self) {
         use FrontendKind::{Gateway, Ingress, Service};
         let mut listed = ControllerErrors::default();

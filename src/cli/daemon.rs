@@ -49,6 +49,7 @@ pub struct Daemon {
     #[command(flatten)]
     logging: Logging,
 
+    // Set by `lead` if leader election is on, so that `run` can release the Lease at shutdown.
     #[arg(skip)]
     election: OnceLock<Election>,
 }
@@ -86,8 +87,8 @@ impl Daemon {
     }
 
     /// Runs `work` while this replica is the leader, or at once if leader election is off. The
-    /// replica reports ready first, because a standby also counts as ready. `lease` is the name of
-    /// the Lease.
+    /// replica reports ready before the election, because a standby also counts as ready. `lease`
+    /// is the name of the Lease.
     pub async fn lead(
         &self,
         client: &Client,

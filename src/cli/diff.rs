@@ -52,8 +52,8 @@ impl Diff {
             "the input has no TagPolicy, ExposurePolicy or IngressController of lbsteward.io/v1"
         );
         let mut live = self.live.read(&input).await?;
-        let all = [&live.with_input, &*live.snapshot.cluster.policies];
-        if all
+        let new_and_old_policies = [&live.with_input, &*live.snapshot.cluster.policies];
+        if new_and_old_policies
             .iter()
             .any(|it| it.cover(FrontendKind::Ingress) || it.cover(FrontendKind::Gateway))
         {
@@ -190,11 +190,13 @@ async fn keep_others_labels(
 ) -> anyhow::Result<()> {
     let (namespace, name) = (controller.namespace(), controller.name_any());
     let stored = live.snapshot.controller(&controller.metadata);
+    // If the file has every label of the live object, there is nothing to copy.
     let mut keys = stored.iter().flat_map(|it| it.labels().keys());
     if keys.all(|key| controller.labels().contains_key(key)) {
         return Ok(());
     }
-    // Use a list call, because the role for auditors may list IngressControllers but not get them.
+    // Read the object again for its managed fields. Use a list call, because the role for auditors
+    // may list IngressControllers but not get them.
     let api = scoped::<IngressController>(&live.client, namespace.as_deref());
     let only = ListParams::default().fields(&format!("metadata.name={name}"));
     let stored = within_deadline(api.list_metadata(&only))

@@ -78,6 +78,7 @@ impl Exposure {
                 "there is no ExposurePolicy, so only drift counts as a violation; pass one with -f",
             );
         }
+        // Only AWS has `reads_listeners`, and `audit --all` finds orphans only there.
         if cluster.platform.profile().reads_listeners {
             output::complain(
                 "orphaned load balancers, which no object uses any more, are not listed; audit --all looks for those",
@@ -85,6 +86,7 @@ impl Exposure {
         }
         gaps.extend(unknown_causes(&open_ports));
         gaps.iter().for_each(|it| output::complain(it));
+        // The result only selects the exit code. `Compliant` means that the list is complete.
         Ok(match gaps.is_empty() {
             true => ComplianceResult::Compliant,
             false => ComplianceResult::Unknown,
@@ -92,7 +94,7 @@ impl Exposure {
     }
 }
 
-/// Returns messages that explain why it is unknown who can reach some listeners. Objects with the
+/// Returns messages about the listeners whose scope, port or sources are unknown. Objects with the
 /// same cause share one message, because a missing permission affects every load balancer alike.
 fn unknown_causes(open_ports: &[OpenPort]) -> impl Iterator<Item = String> {
     let mut by_cause = BTreeMap::<String, Vec<String>>::new();

@@ -40,7 +40,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_table_names_a_load_balancer_as_its_cloud_does() {
+    fn the_table_shortens_a_load_balancer_id_to_its_name() {
         for (platform, id, name) in [
             (Platform::Aws, "a1b2", "a1b2"),
             (
@@ -71,7 +71,7 @@ mod tests {
     }
 
     #[test]
-    fn no_format_passes_a_character_that_reverses_text() {
+    fn every_format_escapes_the_right_to_left_override() {
         let text = || "a\u{202e}z".to_owned();
         let report = Report {
             heading: vec![("Cluster", text())],

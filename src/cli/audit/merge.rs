@@ -107,14 +107,14 @@ impl Merge {
 /// audits.
 fn audits_in(file: &Path) -> Vec<StoredAudit<'_>> {
     let shown = display_name(file);
-    let only = |result, note| vec![Row::of_cluster(result, vec![clip(note)])];
+    let note_row = |result, note| vec![Row::of_cluster(result, vec![clip(note)])];
     let rows = match stored::read(file) {
-        Ok(rows) if rows.is_empty() => only(
+        Ok(rows) if rows.is_empty() => note_row(
             ComplianceResult::Compliant,
             format!("{shown} lists no load balancer"),
         ),
         Ok(rows) => rows,
-        Err(error) => only(
+        Err(error) => note_row(
             ComplianceResult::Unknown,
             format!("could not read {shown}: {error:#}"),
         ),
@@ -134,7 +134,8 @@ fn audits_in(file: &Path) -> Vec<StoredAudit<'_>> {
 }
 
 impl StoredAudit<'_> {
-    /// Returns the cluster name that the audit recorded, or else the file's name.
+    /// Returns the cluster name that the audit recorded, or else the file's name without its
+    /// extension.
     fn name(&self) -> String {
         let of_file = || display_name(self.file.file_stem().map_or(self.file, Path::new));
         let recorded = self.origin.cluster.clone().filter(|it| !it.is_empty());
@@ -151,8 +152,9 @@ impl StoredAudit<'_> {
     }
 }
 
-/// Returns a unique cluster name for each audit. Audits with the same name are all kept, because
-/// they may cover different clusters or namespaces.
+/// Returns a unique cluster name for each audit. Audits that share a name may cover different
+/// clusters or namespaces, so all are kept. Each gets its file appended to the name, and a number
+/// if that is not enough. Adds a caveat for each shared name.
 fn distinct_names(audits: &[StoredAudit], caveats: &mut Vec<String>) -> Vec<String> {
     let plain = Vec::from_iter(audits.iter().map(StoredAudit::name));
     let is_shared = |name: &&String| plain.iter().filter(|it| it == name).count() > 1;

@@ -21,7 +21,7 @@ use crate::cli::{
 /// stderr is not a terminal.
 const LINE_EVERY: usize = 200;
 
-/// Returns the cluster's orphans. Resources younger than `min_age` are only counted.
+/// Returns the cluster's orphans. Resources younger than `min_age` are counted but not listed.
 pub async fn find(live: &LiveCluster<'_>, min_age: Duration) -> anyhow::Result<Orphans> {
     let platform = live.snapshot.cluster.platform;
     let cloud = live

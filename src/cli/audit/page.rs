@@ -1,5 +1,5 @@
 //! Renders one or several audits as a self-contained HTML page, using the template `page.html`.
-//! Everything below the page's heading is derived from the rows as they appear in the JSON output.
+//! Apart from its heading and caveats, the page uses only what the rows hold in the JSON output.
 //! That lets `lbsteward report` render the same page from saved audits.
 
 use std::{
@@ -20,13 +20,14 @@ use serde_json::json;
 
 use super::picture::{self, ListenerResult};
 
-/// The content of an audit report, which every output format renders.
+/// The input of every output format. JSON and CSV use only `rows`.
 #[derive(Default, Serialize)]
 pub struct Report {
     /// The labels and values at the top of the page, such as the time and the cluster.
     pub heading: Vec<(&'static str, String)>,
     #[serde(skip)]
     pub rows: Vec<Row>,
+    /// The table needs the platform to shorten load balancer IDs. `None` for merged audits.
     #[serde(skip)]
     pub platform: Option<PlatformSetup>,
     /// True if the cloud was not searched for orphaned resources.
@@ -40,6 +41,7 @@ pub struct Report {
 /// The number of load balancers with each result, in a namespace, a cluster or the whole report.
 #[derive(Default, Serialize)]
 struct Totals<'a> {
+    /// `origin` and `namespace` are copied from the group's last row, to label the group.
     origin: Option<&'a AuditOrigin>,
     namespace: &'a str,
     /// The worst result of all the rows, including the rows that describe a whole cluster and not a
@@ -71,7 +73,8 @@ impl<'a> Totals<'a> {
     }
 }
 
-/// Groups the rows by `key`, and returns the totals of each group with the worst group first.
+/// Groups the rows by `key`, and returns the totals of each group. The group with the most
+/// violations comes first.
 fn totals<'a, K: Ord>(
     rows: impl IntoIterator<Item = &'a Row>,
     key: impl Fn(&'a Row) -> K,
@@ -86,6 +89,7 @@ fn totals<'a, K: Ord>(
 }
 
 pub fn render(report: &Report) -> anyhow::Result<String> {
+    // A "gap" is a row that says that the audit of a whole cluster is incomplete.
     let (mut gaps, rows): (Vec<&Row>, Vec<&Row>) =
         report.rows.iter().partition(|it| it.is_of_cluster());
     gaps.retain(|it| it.result != ComplianceResult::Compliant);
@@ -128,7 +132,8 @@ pub fn render(report: &Report) -> anyhow::Result<String> {
 /// row.
 fn reach(by_row: &[Vec<OpenPort>]) -> serde_json::Value {
     // A row does not record the `--internal-ranges` of its audit, so the default ranges are used.
-    // The defaults hold only private networks, so no public source is omitted from a listener.
+    // Sources inside those ranges do not count as public. That is safe, because the default ranges
+    // are all private networks.
     let site = SiteSettings::default();
     let (mut public, mut internal) = (Vec::new(), Vec::new());
     for open_port in by_row.iter().flatten() {
@@ -172,7 +177,8 @@ struct ExceptionUse<'a> {
     objects: Vec<String>,
 }
 
-/// Returns each exception once, with the objects that use it, in order of expiry.
+/// Returns each exception of each cluster, with the objects that use it. The exception that expires
+/// first comes first, and those that never expire come last.
 fn exceptions<'a>(rows: &[&'a Row]) -> Vec<ExceptionUse<'a>> {
     let mut all = BTreeMap::new();
     for row in rows {

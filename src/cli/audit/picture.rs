@@ -2,8 +2,8 @@
 //! grouped into bands by who can connect, then into lines by port, then into chips (small labels)
 //! by namespace.
 //!
-//! To keep the diagram of a large cluster short, listeners without a finding may only be counted.
-//! Every violation, unknown result and exception always appears with its port and its namespace.
+//! To keep the diagram of a large cluster short, some listeners without a finding are counted but
+//! not drawn. Every violation, unknown result and exception appears with its port and namespace.
 
 use std::{
     cmp::Reverse,
@@ -17,7 +17,8 @@ use lbsteward_core::{
 };
 use serde::Serialize;
 
-/// How many distinct lists of source ranges get their own band. The remaining lists share one band.
+/// How many distinct lists of source ranges get their own band. The lists with the most listeners
+/// are chosen, and the remaining lists share one band.
 const RANGE_LISTS: usize = 3;
 /// How many of a band's ports get their own line because they have the most listeners.
 const BUSIEST_PORTS: usize = 2;
@@ -98,6 +99,7 @@ struct Port {
 struct Chip {
     cluster: Option<String>,
     namespace: String,
+    /// The result of these listeners, which decides the chip's style.
     mark: ListenerResult,
     /// True if the listeners are known from the object's declaration, and not from the cloud.
     is_declared: bool,
@@ -139,14 +141,16 @@ pub fn bands(public: &[(PublicClients, &OpenPort)]) -> Vec<Band> {
     first.chain(various).chain(nobody.map(own_band)).collect()
 }
 
+/// Builds one band, and chooses which of its ports get their own line.
 fn band(kind: BandKind, ranges: String, open_ports: &[&OpenPort]) -> Band {
     let mut by_port = BTreeMap::<_, Vec<&OpenPort>>::new();
     for open_port in open_ports {
         by_port.entry(open_port.port).or_default().push(open_port);
     }
-    let mut lines = Vec::from_iter(by_port.iter().map(|(number, on)| port(*number, on)));
+    let mut lines = Vec::from_iter(by_port.iter().map(|(number, it)| port(*number, it)));
     lines.sort_by_key(|it| Reverse(it.listeners));
     let mut rest = Vec::new();
+    // If only one port would be left over, it also gets its own line.
     if lines.len() > PORT_LINES + 1 {
         lines[BUSIEST_PORTS..].sort_by_key(|it| (it.worst, it.usual_use.is_none()));
         rest = lines.split_off(PORT_LINES);
@@ -166,6 +170,7 @@ fn band(kind: BandKind, ranges: String, open_ports: &[&OpenPort]) -> Band {
     }
 }
 
+/// Groups the listeners of one band on one port into chips, with the worst result first.
 fn port(number: Option<i32>, open_ports: &[&OpenPort]) -> Port {
     let mut groups = BTreeMap::<_, Vec<&str>>::new();
     for it in open_ports {

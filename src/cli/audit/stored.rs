@@ -49,6 +49,7 @@ fn add(rows: &mut Vec<Row>, value: Value) -> anyhow::Result<()> {
             rows.len() + 1
         )
     })?;
+    // Do not trust a stored result that is better than the row's own findings.
     row.result = row.result.max(ComplianceResult::of(&row.findings));
     if lacks_listeners {
         row.unknown_listeners = Some("its audit does not record listeners".to_owned());

@@ -23,14 +23,15 @@ pub struct Advice {
     steps: Vec<String>,
     /// Commands to suggest, as pairs of a purpose and a command line.
     commands: Vec<(&'static str, String)>,
-    /// The worst result among the things that were checked. It decides the exit code.
+    /// The worse of the IngressController's result and the load balancer's result, or `None` if
+    /// there is neither. It decides the exit code.
     pub result: Option<ComplianceResult>,
 }
 
 impl Advice {
     pub fn about(explanation: &Explanation) -> Self {
         let mut advice = Self::default();
-        advice.consider(explanation);
+        advice.add_all_steps(explanation);
         advice
     }
 
@@ -55,14 +56,14 @@ impl Advice {
         steps.chain(commands).collect()
     }
 
-    fn consider(&mut self, explanation: &Explanation) {
+    fn add_all_steps(&mut self, explanation: &Explanation) {
         if let Some(controller) = &explanation.controller {
-            let result = self.of_controller(controller);
+            let result = self.add_controller_steps(controller);
             self.result = self.result.max(Some(result));
         }
         let Some(row) = &explanation.row else { return };
         self.result = self.result.max(Some(row.result));
-        self.of_row(row, explanation);
+        self.add_row_steps(row, explanation);
         // The tags that the load balancer's controller will remove at its next sync.
         let stripped = explanation
             .tags
@@ -105,7 +106,7 @@ impl Advice {
     }
 
     /// Adds the steps that an IngressController's status calls for, and returns its result.
-    fn of_controller(&mut self, controller: &IngressController) -> ComplianceResult {
+    fn add_controller_steps(&mut self, controller: &IngressController) -> ComplianceResult {
         let status = controller.status.clone().unwrap_or_default();
         if status.observed_generation != controller.metadata.generation {
             self.add("The operator has not seen this spec; check that it is running.".to_owned());
@@ -118,8 +119,8 @@ impl Advice {
                 && it.reason != Reason::NotVerifiable.to_string()
         });
         let is_violated = unmet_conditions.iter().any(|it| it.status == "False");
-        // When a condition has failed, omit the `Pending` conditions. They are only waiting for
-        // that failure to be fixed.
+        // If some condition is `False`, omit the `Unknown` conditions whose reason is `Pending`.
+        // They are only waiting for that failure to be fixed.
         unmet_conditions.retain(|it| {
             !is_violated || it.status == "False" || it.reason != Reason::Pending.to_string()
         });
@@ -164,7 +165,7 @@ impl Advice {
     }
 
     /// Adds the steps that the load balancer's findings and notes call for.
-    fn of_row(&mut self, row: &Row, explanation: &Explanation) {
+    fn add_row_steps(&mut self, row: &Row, explanation: &Explanation) {
         let status = explanation
             .controller
             .as_ref()
@@ -173,6 +174,8 @@ impl Advice {
         let mut finding_sentences = BTreeSet::new();
         for finding in &row.findings {
             finding_sentences.insert(finding.sentence());
+            // Skip what needs no fix: a finding that an exception allows, and a scope mismatch that
+            // a replacement is going to resolve.
             if finding.outcome != Outcome::Exempt
                 && !(is_replacing && finding.reason == Reason::ScopeMismatch)
             {
@@ -187,11 +190,11 @@ impl Advice {
             self.add(note.clone());
         }
         // The findings about a tag that is missing or wrong in the object's own declaration.
-        let undeclared = row
+        let declaration_gaps = row
             .findings
             .iter()
             .filter(|it| it.gap.is_some() && it.basis == Evidence::Declared);
-        let keys = quoted(BTreeSet::from_iter(undeclared.flat_map(|it| &it.key)));
+        let keys = quoted(BTreeSet::from_iter(declaration_gaps.flat_map(|it| &it.key)));
         if !keys.is_empty() && explanation.controller.is_some() {
             self.add(format!("Set {keys} in spec.tags."));
         }

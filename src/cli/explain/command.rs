@@ -82,6 +82,8 @@ impl Explain {
             .await?;
         let is_ingress_or_gateway =
             matches!(kind, Some(FrontendKind::Ingress | FrontendKind::Gateway));
+        // Load the Ingresses and Gateways if the target is one of them. Also load them for a
+        // Service if a policy covers Gateways, because the Service may belong to a Gateway.
         if is_ingress_or_gateway || (kind.is_some() && live.with_input.cover(FrontendKind::Gateway))
         {
             live.add_catalog().await?;

@@ -11,8 +11,8 @@ pub fn summary(explanation: &Explanation) -> String {
         return field("Service", "none");
     };
     let scope = match (row.scope, row.declared_scope) {
-        (Some(shown), _) if row.load_balancer.is_none() => {
-            format!("{shown}, inferred from its address")
+        (Some(inferred), _) if row.load_balancer.is_none() => {
+            format!("{inferred}, inferred from its address")
         }
         (Some(read), Some(declared)) if read != declared => {
             format!("{read}, as read from the cloud; the object asks for {declared}")
@@ -87,6 +87,7 @@ pub fn tags(explanation: &Explanation) -> String {
     let Some(row) = row else {
         return String::new();
     };
+    // A tag without a source is not wanted by the object or a policy, so it gets no table row.
     let cells = |tag: &TagLine| {
         let real = row
             .tags
@@ -116,9 +117,10 @@ pub fn tags(explanation: &Explanation) -> String {
             text += &wrapped("    source:       ", source);
         }
     }
+    // Appends a list of the tags that have this `sync_effect`, unless there are none.
     let mut list = |heading: String, sync_effect: Option<TagSyncEffect>| {
-        // A tag that a policy relies on is already in the table. It is listed again here if the
-        // load balancer's controller may remove it.
+        // A tag that has a source is already in the table. It is listed again here only if the load
+        // balancer's controller may remove it.
         let is_at_risk = matches!(
             sync_effect,
             Some(TagSyncEffect::Stripped | TagSyncEffect::Uncertain)

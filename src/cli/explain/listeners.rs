@@ -24,6 +24,7 @@ pub fn section(row: &Row) -> String {
         let heading = match open_port.basis {
             Some(ListenerBasis::ReadBack) => format!("{port}, as read from the cloud"),
             Some(ListenerBasis::Declared) => format!("{port}, as declared"),
+            // Only the placeholder for unknown listeners has no basis.
             None if open_ports.len() > 1 => "There may be others.".to_owned(),
             None => "They are not known.".to_owned(),
         };
@@ -54,7 +55,8 @@ fn details(open_port: &OpenPort, row: &Row) -> impl Iterator<Item = (&'static st
     let cluster_sources = Some(open_port.cluster_sources.join(", "))
         .filter(|it| !it.is_empty())
         .map(|it| format!("{it} (the cluster's own sources)"));
-    // With no other sources, the `sources` line reads "the cluster only".
+    // The label continues the `sources` line above it. That line reads "the cluster only" if there
+    // are no other sources.
     let cluster_label = match open_port.sources.is_empty() {
         true => "namely",
         false => "also from",

@@ -36,7 +36,7 @@ pub struct Diagnostic {
     pub is_error: bool,
     /// The text to show, with invisible characters already escaped.
     pub message: String,
-    /// The path from the root of the repository.
+    /// The file's path from the root of the repository, if it is known.
     pub path: Option<PathBuf>,
     pub line: Option<usize>,
 }
@@ -82,6 +82,7 @@ pub fn diagnostics_on(entry: &CheckResult) -> Vec<Diagnostic> {
         path: entry.file.as_deref().and_then(paths::from_root),
         line: problem.line,
     };
+    // `violations` has one entry for each finding that is not exempt, in the same order.
     findings.zip(&entry.violations).map(diagnostic).collect()
 }
 
