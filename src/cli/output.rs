@@ -71,7 +71,8 @@ fn as_text(cell: &str) -> String {
     format!("{quote}{}", escape_invisible(cell))
 }
 
-/// Returns an empty table in kubectl's borderless style. It uses colour only on a terminal.
+/// Returns an empty table in kubectl's borderless style. It uses colour only on a terminal, and
+/// only if `NO_COLOR` is unset or empty.
 pub fn table(header: &[&str]) -> Table {
     let mut table = Table::new();
     table
@@ -129,14 +130,14 @@ pub fn wrapped(lead: &str, text: &str) -> String {
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     let text = escape_invisible(text);
     let lines = textwrap::wrap(&text, options).into_iter();
-    // A hostname can be as wide as the terminal. Such a word gets its own line, without
-    // indentation.
+    // A hostname can be as wide as the terminal. If a word makes its line too wide, move it to a
+    // line of its own, without indentation.
     lines
         .map(
             |line| match line.rsplit_once(' ').filter(|_| !fits(&line)) {
                 None => format!("{line}\n"),
-                Some((lead, word)) if lead.trim().is_empty() => format!("{word}\n"),
-                Some((lead, word)) => format!("{}\n{word}\n", lead.trim_end()),
+                Some((start, word)) if start.trim().is_empty() => format!("{word}\n"),
+                Some((start, word)) => format!("{}\n{word}\n", start.trim_end()),
             },
         )
         .collect()
@@ -164,7 +165,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_output_holds_an_invisible_character_and_json_and_yaml_keep_the_true_values() {
+    fn invisible_characters_are_escaped_and_json_and_yaml_still_parse_to_the_original() {
         for text in [
             "a\u{202e}b",
             "\\\u{200b}'\"",

@@ -65,9 +65,11 @@ impl Render {
     }
 }
 
-/// Prints the Service for one IngressController, and returns false if the IngressController would
-/// be refused. `controller` is the object as it is written in the file. `namespaced` is the same
-/// object as the snapshot holds it, with a default namespace filled in.
+/// Prints the Service for one IngressController, or a note on why it would get none. Returns false
+/// if the IngressController would be refused.
+///
+/// `controller` is the object as it is written in the file. `namespaced` is the snapshot's copy of
+/// it, which has a default namespace filled in.
 fn render(
     controller: &LocatedObject<IngressController>,
     namespaced: &IngressController,
@@ -105,11 +107,12 @@ fn render(
     }
     let plan = plan::plan(&new, cluster, &observed);
     let compliance = judge_declared(cluster, &plan);
-    let compliant = compliance.verdict();
-    if compliant.status == ConditionStatus::False {
-        explain(&compliant);
+    let verdict = compliance.verdict();
+    if verdict.status == ConditionStatus::False {
+        explain(&verdict);
     }
     if plan.refusal().is_none() {
+        // Of the findings that could not be determined, print only those about particular ports.
         let unknown = compliance.of_policies(Outcome::Unknown);
         unknown
             .filter(|it| !it.ports.is_empty())

@@ -33,6 +33,7 @@ pub struct Abort {
 }
 
 impl Abort {
+    /// The result selects the exit code: `Compliant` is 0, and `Violation` is 1.
     pub async fn execute(self) -> anyhow::Result<ComplianceResult> {
         let target = self.target.connect().await?;
         // Do not wait for an up-to-date status. Even if the spec has been edited since, the last
@@ -42,6 +43,8 @@ impl Abort {
         let pending = status.pending_replacement.map(|it| it.id);
         let is_approved =
             pending.is_some() && pending.as_ref() == controller.annotations().get(APPROVAL);
+        // A replacement in the phase `AwaitingApproval` can be aborted too, if it already has a new
+        // Service, or if it has been approved and the operator has not started it yet.
         let running = status.replacement.filter(|it| {
             it.phase != ReplacementPhase::AwaitingApproval || it.to.is_some() || is_approved
         });
@@ -61,9 +64,9 @@ impl Abort {
                 found.map_err(|error| anyhow!("cannot read Service {name}: {}", cause(&error)))?;
             anyhow::Ok(found.filter(|it| it.metadata.deletion_timestamp.is_none()))
         };
-        // During an abort, `from` and `to` are swapped in the status. So check whether an earlier
-        // abort already asked for the Service in `to`. A second abort must not reverse the
-        // direction again.
+        // The old Service is normally `replacement.from`. But while an earlier abort is moving the
+        // traffic back, the status has no pending change and shows the old Service as `to`. In that
+        // case, write no new request, because it would reverse the direction again.
         let earlier_abort_uid = controller
             .annotations()
             .get(ABORT)
@@ -82,8 +85,8 @@ impl Abort {
             }
             _ => {
                 let old = &replacement.from;
-                let is_staying = replacement.phase != ReplacementPhase::Removing;
-                let Some(service) = read_unless_deleted(old).await?.filter(|_| is_staying) else {
+                let is_removing = replacement.phase == ReplacementPhase::Removing;
+                let Some(service) = read_unless_deleted(old).await?.filter(|_| !is_removing) else {
                     output::complain(&format!(
                         "it is too late: Service {} is being deleted; to go back, edit the spec and approve that change",
                         old.service_name
@@ -92,8 +95,8 @@ impl Abort {
                 };
                 let request = format!("{} {}", service.uid().unwrap_or_default(), Timestamp::now());
                 target.annotate(&controller, ABORT, &request).await?;
-                let serving = status.load_balancer.and_then(|it| it.scope);
-                if serving == Some(Scope::Internal)
+                let serving_scope = status.load_balancer.and_then(|it| it.scope);
+                if serving_scope == Some(Scope::Internal)
                     && Ledger::of(&service).is_ok_and(|it| it.scope() == Some(Scope::External))
                 {
                     text += &field("Exposure", "the traffic returns to a PUBLIC load balancer");
@@ -110,6 +113,7 @@ impl Abort {
         target
             .follow(Some(replacement.clone()), |now| {
                 let is_back = now.service_name.as_ref() == Some(&old.service_name);
+                // A replacement from another Service is only the cleanup of the aborted attempt.
                 let has_stopped = now.replacement.as_ref().is_none_or(|it| {
                     it.phase == ReplacementPhase::AwaitingApproval
                         || it.from.service_name != old.service_name

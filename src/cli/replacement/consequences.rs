@@ -55,7 +55,8 @@ pub fn dns_advice(
     }
 }
 
-/// Returns a warning that the Service's name will change, or `None` if the name stays the same.
+/// Returns a warning that the Service's name will change, or `None` if the name stays the same or
+/// the status shows no replacement.
 pub fn name_advice(
     controller: &IngressController,
     status: &IngressControllerStatus,
@@ -144,7 +145,7 @@ mod tests {
     }
 
     #[test]
-    fn a_new_name_is_announced_only_where_the_name_changes() {
+    fn the_user_is_warned_only_if_the_name_of_the_service_changes() {
         for (method, old, new) in [
             (Method::BlueGreen, "public-lb", Some("public-lb-2")),
             (Method::BlueGreen, "public-lb-2", Some("public-lb-3")),

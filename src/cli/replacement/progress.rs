@@ -1,6 +1,6 @@
 //! Formats the progress lines that `approve --wait` and `abort --wait` print during a load balancer
-//! replacement. The lines show each new phase, and each gate: a check that a load balancer must
-//! pass before it gets the traffic.
+//! replacement. The lines show each new phase, and which gates have passed or are still pending. A
+//! gate is a check that a load balancer must pass before it gets the traffic.
 
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::api::{Gate, ReplacementPhase, ReplacementStatus};
@@ -12,7 +12,8 @@ pub fn timestamped(text: &str) -> String {
     wrapped(&format!("{}  ", Timestamp::now().strftime("%T")), text)
 }
 
-/// Returns the lines that describe what changed between `before` and `now`.
+/// Returns the lines that describe what changed between `before` and `now`. `before` is `None` if
+/// nothing has been printed yet.
 pub fn progress(before: Option<&ReplacementStatus>, now: &ReplacementStatus) -> String {
     let list = |gates: Vec<&Gate>| {
         gates

@@ -94,7 +94,7 @@ pub struct Target<'a> {
     pub title: String,
 }
 
-/// The result of `--wait`, and the final sentence to print.
+/// How `--wait` ended: the result that selects the exit code, and the final sentence to print.
 pub type WaitOutcome = (ComplianceResult, String);
 
 impl TargetFlags {
@@ -152,6 +152,8 @@ impl Target<'_> {
         })?
     }
 
+    /// Sets an annotation on the IngressController. Warns the user if the IngressController is
+    /// paused, because the operator then does not act on the annotation.
     pub async fn annotate(
         &self,
         controller: &IngressController,
@@ -172,7 +174,8 @@ impl Target<'_> {
     }
 
     /// With `--wait`, prints the replacement's progress until `outcome_of` returns an outcome.
-    /// Without `--wait`, returns at once. `shown` is the state that the user has already seen.
+    /// Without `--wait`, returns `Compliant` (exit code 0) at once. `shown` is the state that the
+    /// user has already seen.
     pub async fn follow(
         &self,
         mut shown: Option<ReplacementStatus>,
@@ -181,6 +184,7 @@ impl Target<'_> {
         if !self.flags.wait {
             return Ok(ComplianceResult::Compliant);
         }
+        // The channel holds the latest reason why the replacement is waiting.
         let (obstacle, obstacles) = tokio::sync::watch::channel(None);
         let following = self.watch(|controller| {
             // Ignore the status of a paused IngressController. That status describes what the
@@ -211,7 +215,8 @@ impl Target<'_> {
         Ok(result)
     }
 
-    /// Watches the IngressController until `inspect` returns a value. Fails if the object is deleted.
+    /// Watches the IngressController until `inspect` returns a value. Fails if the object is
+    /// deleted, or if the user is not allowed to watch it.
     async fn watch<T>(
         &self,
         mut inspect: impl FnMut(&IngressController) -> Option<T>,
@@ -226,6 +231,8 @@ impl Target<'_> {
                         return Ok(found);
                     }
                 }
+                // `Init` and `InitDone` enclose a fresh list. If the object is not in that list, it
+                // was deleted while the watch was not running.
                 Ok(Event::Init) => is_listed = false,
                 Ok(Event::InitDone) if is_listed => {}
                 Ok(Event::Delete(_) | Event::InitDone) => break,
@@ -242,8 +249,9 @@ impl Target<'_> {
     }
 }
 
-/// Returns what the replacement is waiting for. Returns `None` while the old load balancer drains,
-/// because that wait is expected.
+/// Returns what the replacement is waiting for, which is normally the message of `UpToDate`.
+/// Returns `None` if that condition is absent, and also during the drain period, because that wait
+/// is expected.
 fn obstacle_of(status: &IngressControllerStatus) -> Option<String> {
     let mut replacement = status.replacement.iter();
     let is_draining = replacement.any(|it| it.drain_until.is_some());

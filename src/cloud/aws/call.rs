@@ -106,8 +106,8 @@ pub fn incomplete(what: impl Display) -> Failure {
 /// Calls `ask` for `ids` in batches of `size`, and collects the result for each ID.
 ///
 /// One unknown ID makes a whole call fail with `NotFound`, so such a batch is halved until that ID
-/// is isolated. Any other failure becomes the result for all remaining IDs, because more calls
-/// would only make throttling worse.
+/// is isolated. That ID then gets no entry in the result. Any other failure becomes the result for
+/// the batch and for all IDs not yet requested, because more calls would make throttling worse.
 pub async fn batched<T, Answer>(
     ids: BTreeSet<String>,
     size: usize,
@@ -122,6 +122,7 @@ where
     while let Some(batch) = batches.pop() {
         match ask(batch.to_vec()).await {
             Ok(found) => {
+                // An ID that a successful response omits counts as a failure, not as deleted.
                 answers.extend(batch.iter().map(|id| (id.clone(), Err(incomplete(id)))));
                 for (id, item) in found {
                     // AWS matches names case-insensitively, and responds with the stored spelling.
@@ -175,6 +176,7 @@ fn explain<E: ProvideErrorMetadata + Error + 'static>(
             | "InvalidParameterValue"),
             _,
         ) => {
+            // `Refused` means that AWS rejected a tag, so a read never gets that kind.
             let kind = if action.contains(":Describe") || action.contains(":Get") {
                 FailureKind::Unreachable
             } else {
@@ -237,7 +239,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn one_unknown_id_costs_a_few_calls_and_no_other_answer() {
+    async fn an_unknown_id_is_isolated_in_a_few_calls_and_the_other_ids_get_results() {
         let (answers, calls) = ask_hundred(FailureKind::NotFound).await;
         assert_eq!(answers.values().flatten().count(), 99);
         assert!(!answers.contains_key("042"));
@@ -245,7 +247,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn throttling_ends_the_calls_and_leaves_no_id_looking_absent() {
+    async fn throttling_stops_the_calls_and_every_id_still_gets_an_entry() {
         let (answers, calls) = ask_hundred(FailureKind::Throttled).await;
         assert_eq!((answers.len(), calls), (100, 3));
     }

@@ -28,12 +28,13 @@ pub struct CheckedConnector(pub SharedHttpConnector);
 impl HttpConnector for CheckedConnector {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let response = self.0.call(request);
-        HttpConnectorFuture::new(async { whole(response.await?).await })
+        HttpConnectorFuture::new(async { load_and_check(response.await?).await })
     }
 }
 
-/// Loads the whole body into memory. Fails if the body is too large or is malformed XML.
-async fn whole(mut response: HttpResponse) -> Result<HttpResponse, ConnectorError> {
+/// Loads the whole body into memory. Fails if the body is too large, or if a successful response
+/// contains malformed XML.
+async fn load_and_check(mut response: HttpResponse) -> Result<HttpResponse, ConnectorError> {
     let refuse = |problem: BadResponse| ConnectorError::other(problem.into(), None);
     let (mut stream, mut body) = (ByteStream::new(response.take_body()), Vec::new());
     while let Some(chunk) = stream.next().await {

@@ -15,6 +15,7 @@ use super::{
 use crate::cloud::cluster_id::{ClusterIds, provider_ids};
 
 impl Aws {
+    /// Returns the IDs from `--cluster-id`, or else those in the tags of the Nodes' instances.
     pub(super) async fn cluster_ids(&self) -> ClusterIds {
         self.cluster.get_or_learn(self.ids_on_instances()).await
     }
@@ -32,7 +33,7 @@ impl Aws {
         self.vpcs.get_or_try_init(learn).await
     }
 
-    /// Returns the instances of a few Nodes.
+    /// Returns the EC2 instances of a small sample of the Nodes.
     async fn node_instances(&self) -> Result<Vec<Instance>, Failure> {
         let provider_ids = provider_ids(&self.cluster.kubernetes).await?;
         let instances: Vec<String> = provider_ids

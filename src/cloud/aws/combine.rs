@@ -23,14 +23,16 @@ pub fn combine(
             // of the object still receives traffic, so report that one instead, and use its `state`
             // to say what is wrong with the main one.
             let mut proven = rest.extract_if(.., |(_, it)| it.found().is_some());
-            let Some((its_place, Reading::Found(mut balancer))) = proven.next() else {
+            let Some((other_place, Reading::Found(mut balancer))) = proven.next() else {
                 return reading;
             };
             drop(proven);
+            // Its backends and parts must not be mistaken for those of the main load balancer.
             (balancer.backends, balancer.parts) = (Vec::new(), None);
             match reading {
                 Reading::Missing(_) => balancer.state = State::Missing(why.clone()),
-                _ if its_place == SearchLocation::Unpublished => {}
+                // Both were found by name alone, so the first was never known to be the Service's.
+                _ if other_place == SearchLocation::Unpublished => {}
                 _ => balancer.state = State::Failed(why.clone()),
             }
             rest.insert(0, (place, reading));

@@ -54,9 +54,9 @@ pub async fn load(fallback_region: Option<&str>) -> anyhow::Result<SdkConfig> {
     let mut loader = loader().region(region.clone());
     // When the operator is installed from OpenShift's console, the OLM Subscription passes the IAM
     // role in this environment variable.
-    if let Some(role_arn) = variable("ROLEARN") {
+    if let Some(role_arn) = env_var("ROLEARN") {
         let identity = StaticConfiguration {
-            web_identity_token_file: variable("AWS_WEB_IDENTITY_TOKEN_FILE")
+            web_identity_token_file: env_var("AWS_WEB_IDENTITY_TOKEN_FILE")
                 .unwrap_or(OPENSHIFT_TOKEN.to_owned())
                 .into(),
             role_arn,
@@ -73,11 +73,11 @@ pub async fn load(fallback_region: Option<&str>) -> anyhow::Result<SdkConfig> {
     Ok(loader.load().await)
 }
 
-/// Builds an HTTP client that uses ring, as kube does. The SDK's default client would add a second
-/// cryptography library to the binary.
+/// Builds an HTTP client that uses the `ring` crate for TLS, as the `kube` crate does. The SDK's
+/// default client would add a second cryptography library to the binary.
 fn http_client() -> anyhow::Result<SharedHttpClient> {
     let mut trusted = TrustStore::default();
-    if let Some(path) = variable("AWS_CA_BUNDLE") {
+    if let Some(path) = env_var("AWS_CA_BUNDLE") {
         let pem =
             read_bundle(&path).with_context(|| format!("AWS_CA_BUNDLE {path} cannot be used"))?;
         trusted = trusted.with_pem_certificate(pem);
@@ -110,6 +110,6 @@ fn read_bundle(path: &str) -> anyhow::Result<Vec<u8>> {
     Ok(pem)
 }
 
-fn variable(name: &str) -> Option<String> {
+fn env_var(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }

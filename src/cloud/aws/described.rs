@@ -14,6 +14,7 @@ use lbsteward_core::{
 
 use super::call::BatchResults;
 
+// The values of `CloudResource::kind` on AWS.
 pub const LOAD_BALANCER: &str = "load balancer";
 pub const LISTENER: &str = "listener";
 pub const RULE: &str = "rule";
@@ -44,8 +45,8 @@ pub struct BalancerDescription {
     pub created: Option<Timestamp>,
     pub scope: Scope,
     pub state: State,
-    /// For a Classic load balancer, each port with the load balancer's name, by which the health of
-    /// the instances is queried. Empty for an NLB or ALB, whose target groups are read later.
+    /// Each port, with the ID to query for the health of its targets. For a Classic load balancer,
+    /// that ID is its own name. Empty for an NLB or ALB, whose target groups are read later.
     pub backends: Vec<(i32, String)>,
     pub security_groups: Vec<String>,
     pub has_ipv6: bool,
@@ -75,7 +76,8 @@ impl BalancerDescription {
 pub struct Vpcs(pub BTreeSet<String>);
 
 impl Vpcs {
-    /// Whether a resource in this VPC may be the cluster's.
+    /// Whether a resource in `vpc` may be the cluster's. Also true if the resource's VPC or the
+    /// cluster's VPCs are unknown.
     pub fn may_contain(&self, vpc: Option<&String>) -> bool {
         self.0.is_empty() || vpc.is_none_or(|it| self.0.contains(it))
     }
@@ -87,9 +89,9 @@ pub struct ProvenBalancer<'a> {
     /// Describes the Service, Ingress or Gateway that the load balancer belongs to.
     pub lookup: &'a Lookup,
     pub described: &'a BalancerDescription,
-    /// The listeners, rules and target groups that an earlier read has cached. `None` if the object
-    /// has several candidate load balancers, because the cached listing could then belong to a
-    /// different candidate.
+    /// The listeners, rules and target groups that an earlier read has cached, if any. Always
+    /// `None` if the object has several candidate load balancers, because the cached listing could
+    /// then belong to a different candidate.
     pub known_parts: Option<Arc<Listing>>,
     /// The listing so far, from `known_parts` or from the calls of this read.
     pub listing: Listing,
@@ -120,7 +122,8 @@ impl ProvenBalancer<'_> {
     }
 
     /// Adds a resource, such as a listener, to the result, with the same `sharing` as the load
-    /// balancer itself. So in an Ingress group, the resource carries the tags of every member.
+    /// balancer itself. If an Ingress group shares the load balancer, the resource therefore gets
+    /// the tags of every member too.
     pub fn add_common(&mut self, kind: &'static str, id: String, tags: StringMap) {
         let sharing = self.balancer.resources[0].sharing;
         self.balancer.resources.push(CloudResource {
@@ -149,6 +152,7 @@ pub fn with_tags(
     described.into_iter().filter_map(join).collect()
 }
 
+/// Returns the IDs of the load balancers that were described successfully.
 pub fn ids(described: &BatchResults<BalancerDescription>) -> BTreeSet<String> {
     let found = described.values().flatten();
     found.map(|described| described.itself.id.clone()).collect()

@@ -1,9 +1,9 @@
-//! Caches the names of all load balancers in the AWS account. The names are used to find load
-//! balancers whose address is in no object's status.
+//! Caches the names of all load balancers in the AWS account and region. The names are used to find
+//! load balancers whose address is in no object's status.
 //!
 //! Most of the names that lbsteward looks for do not exist, and one unknown name makes a whole
-//! describe call fail. So asking for them by name would take about two calls per name, whereas a
-//! listing takes one call per 400 load balancers.
+//! describe call fail. A failed batch is halved and retried until each unknown name is isolated,
+//! which would take about two calls per name. A listing takes one call per 400 load balancers.
 
 use std::{collections::BTreeSet, time::Duration};
 

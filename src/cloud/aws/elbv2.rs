@@ -21,10 +21,11 @@ use super::{
     },
 };
 
-/// What error messages call the resources of a batched call.
-const MANY: &str = "ELBv2 resources";
+/// The resource name for error messages, as in "AWS denies ACTION on ELBv2 resources".
+const RESOURCE_LABEL: &str = "ELBv2 resources";
 
 impl Aws {
+    /// Describes the NLBs and ALBs with these names, including their tags.
     pub(super) async fn describe_network(
         &self,
         names: BTreeSet<String>,
@@ -43,7 +44,10 @@ impl Aws {
             .describe_load_balancers()
             .set_names(Some(names));
         let action = "elasticloadbalancing:DescribeLoadBalancers";
-        let output = self.caller.call(action, MANY, request.send()).await?;
+        let output = self
+            .caller
+            .call(action, RESOURCE_LABEL, request.send())
+            .await?;
         Ok(output
             .load_balancers()
             .iter()
@@ -71,7 +75,10 @@ impl Aws {
     ) -> Result<Vec<(String, StringMap)>, Failure> {
         let request = self.network.describe_tags().set_resource_arns(Some(arns));
         let action = "elasticloadbalancing:DescribeTags";
-        let output = self.caller.call(action, MANY, request.send()).await?;
+        let output = self
+            .caller
+            .call(action, RESOURCE_LABEL, request.send())
+            .await?;
         let descriptions = output.tag_descriptions().iter().filter_map(|description| {
             let tags = description
                 .tags()

@@ -17,10 +17,10 @@ use super::{
 
 /// How long a listing of the account's load balancer names is reused. The periodic re-read of a few
 /// thousand load balancers takes about this long, so it needs only one listing.
-const LISTING_AGE: Duration = Duration::from_mins(1);
+const LISTING_MAX_AGE: Duration = Duration::from_mins(1);
 /// The shorter limit on a listing's age that applies if a Service has no address. Such a Service's
 /// new NLB can be found only in a listing, so the listing must be recent.
-const LISTING_AGE_WITHOUT_ADDRESS: Duration = Duration::from_secs(2);
+const LISTING_MAX_AGE_WITHOUT_ADDRESS: Duration = Duration::from_secs(2);
 
 /// Load balancer descriptions by name. If a requested name has no entry, that load balancer does
 /// not exist.
@@ -49,7 +49,10 @@ impl Aws {
     /// Returns at least one candidate for each lookup. The first candidate is the frontend's main
     /// load balancer, even if AWS does not have it.
     pub(super) async fn find(&self, lookups: &[Lookup]) -> Vec<Vec<Candidate>> {
-        let hints = lookups.iter().flat_map(addressed).map(|(_, hint)| hint);
+        let hints = lookups
+            .iter()
+            .flat_map(names_in_addresses)
+            .map(|(_, hint)| hint);
         let mut described = self.describe(hints.collect()).await;
         let listed = self.listed_for(lookups, &described).await;
         let further = listed.iter().flatten().flatten();
@@ -94,21 +97,24 @@ impl Aws {
         described: &Descriptions,
     ) -> Vec<Result<Vec<NameHint>, Failure>> {
         let absent = |lookup: &Lookup| {
-            let hints = addressed(lookup).map(|(_, hint)| hint);
+            let hints = names_in_addresses(lookup).map(|(_, hint)| hint);
             Vec::from_iter(hints.filter(|it| !described.contains_key(it)))
         };
-        // Skip the listing for a lookup whose describe call failed. That lookup is retried anyway,
-        // and a listing would make any throttling worse.
+        // A Service needs the listing, because it may have a load balancer that is not in its
+        // status. An Ingress or Gateway needs it only if an address led to no load balancer. A
+        // lookup whose describe call failed never needs it: that lookup is retried anyway, and a
+        // listing would make any throttling worse.
         let needs_listing = |lookup: &Lookup| {
-            !addressed(lookup).any(|(_, hint)| matches!(described.get(&hint), Some(Err(_))))
+            !names_in_addresses(lookup)
+                .any(|(_, hint)| matches!(described.get(&hint), Some(Err(_))))
                 && (is_service(lookup) || !absent(lookup).is_empty())
         };
         if !lookups.iter().any(needs_listing) {
             return vec![Ok(Vec::new()); lookups.len()];
         }
         let max_age = match lookups.iter().any(|it| it.address.is_empty()) {
-            true => LISTING_AGE_WITHOUT_ADDRESS,
-            false => LISTING_AGE,
+            true => LISTING_MAX_AGE_WITHOUT_ADDRESS,
+            false => LISTING_MAX_AGE,
         };
         let list = self.all_balancers(|it| NameHint::of(&it));
         let mut names = match self.directory.names(max_age, list).await {
@@ -116,11 +122,11 @@ impl Aws {
             Err(failure) => return vec![Err(failure); lookups.len()],
         };
         // Add the load balancers that were just described to the cached listing. One of them may be
-        // newer than the listing. It would otherwise be missed as soon as its address is removed
-        // from the Service's status.
+        // newer than the listing. Unless it is added, it cannot be found once its address is
+        // removed from the Service's status.
         names.extend(described.values().flatten().map(NameHint::of));
         let listed = |lookup: &Lookup| {
-            let mut found = Vec::from_iter(derived(lookup).filter(|it| names.contains(it)));
+            let mut found = Vec::from_iter(derived_names(lookup).filter(|it| names.contains(it)));
             // A lookup by the name in an address can fail although the load balancer exists.
             // Addresses are in lower case, and look the same for a Classic load balancer and an
             // ALB. So compare the name case-insensitively, and in both APIs.
@@ -140,7 +146,8 @@ impl Aws {
         lookups.iter().map(listed).collect()
     }
 
-    /// Returns the candidate NLBs of a Service that has no address in its status.
+    /// Returns the candidate NLBs of a Service that has no address in its status. If there is none,
+    /// returns one candidate without a description. `listed` is the result of `listed_for`.
     async fn unpublished(
         &self,
         lookup: &Lookup,
@@ -159,11 +166,12 @@ impl Aws {
         found.retain(|it| {
             (it.as_ref().ok()).is_none_or(|it| identity::is_built_for(lookup, &it.itself.tags))
         });
-        let has_its_uid = |it: &Result<BalancerDescription, Failure>| {
+        // A name that is derived from the Service's UID is proof, so such an NLB excludes the rest.
+        let is_named_for_uid = |it: &Result<BalancerDescription, Failure>| {
             (it.as_ref()).is_ok_and(|it| identity::is_named_for(lookup, &it.name, &it.itself.tags))
         };
-        if found.iter().any(has_its_uid) {
-            found.retain(has_its_uid);
+        if found.iter().any(is_named_for_uid) {
+            found.retain(is_named_for_uid);
         } else if found.iter().any(Result::is_ok)
             && let Ok(vpcs) = self.vpcs().await
         {
@@ -188,14 +196,14 @@ fn is_service(lookup: &Lookup) -> bool {
 
 /// Returns the frontend's addresses that look like those of AWS load balancers, each with the load
 /// balancer name that it contains.
-fn addressed(lookup: &Lookup) -> impl Iterator<Item = (&String, NameHint)> {
+fn names_in_addresses(lookup: &Lookup) -> impl Iterator<Item = (&String, NameHint)> {
     let addresses = [&lookup.address].into_iter().chain(&lookup.other_addresses);
     addresses.filter_map(|it| Some((it, identity::hint(lookup, it)?)))
 }
 
 /// Returns the name that the cloud controller gives a Service's load balancer, once for the Classic
 /// API and once for the ELBv2 API. Returns nothing for an Ingress or a Gateway.
-fn derived(lookup: &Lookup) -> impl Iterator<Item = NameHint> {
+fn derived_names(lookup: &Lookup) -> impl Iterator<Item = NameHint> {
     let hints = [false, true].map(|is_v2| NameHint {
         name: lookup.frontend.derived_name(),
         is_v2,
@@ -210,17 +218,19 @@ fn at_addresses(lookup: &Lookup, listed: &[NameHint], described: &Descriptions) 
         let asked = described.get(&hint);
         let namesakes = listed.iter().filter(|it| it.is_named(&hint.name));
         let mut namesakes = namesakes.filter_map(|it| described.get(it));
-        let is_there = |it: &&Result<BalancerDescription, Failure>| {
+        let has_address = |it: &&Result<BalancerDescription, Failure>| {
             (it.as_ref()).is_ok_and(|it| it.dns_name.eq_ignore_ascii_case(address))
         };
-        let there = asked.into_iter().chain(namesakes.clone()).find(is_there);
-        let answer = there.or(asked).or(namesakes.find(|it| it.is_err()));
+        // Prefer the load balancer whose DNS name is this address. Otherwise use the answer for the
+        // name in the address, or else a failure to describe another spelling of that name.
+        let at_address = asked.into_iter().chain(namesakes.clone()).find(has_address);
+        let answer = at_address.or(asked).or(namesakes.find(|it| it.is_err()));
         Candidate {
             place: SearchLocation::Address(address.clone()),
             described: answer.cloned(),
         }
     };
-    let mut candidates = Vec::from_iter(addressed(lookup).map(candidate));
+    let mut candidates = Vec::from_iter(names_in_addresses(lookup).map(candidate));
     if candidates.is_empty() {
         candidates.push(Candidate {
             place: SearchLocation::Address(lookup.address.clone()),
@@ -232,7 +242,8 @@ fn at_addresses(lookup: &Lookup, listed: &[NameHint], described: &Descriptions) 
 
 /// Returns the Service's load balancers that the cloud controller has abandoned, other than those
 /// in `known`. When a Service switches to another load balancer type or another controller, the
-/// cloud controller neither updates nor deletes the old load balancer.
+/// cloud controller neither updates nor deletes the old load balancer. If the listing failed, a
+/// Service gets one candidate that holds the failure.
 fn left_behind(
     lookup: &Lookup,
     listed: &Result<Vec<NameHint>, Failure>,
@@ -241,7 +252,7 @@ fn left_behind(
 ) -> Vec<Candidate> {
     let answers = match listed {
         Err(failure) => Vec::from_iter(is_service(lookup).then(|| Err(failure.clone()))),
-        Ok(listed) => (derived(lookup).filter(|it| listed.contains(it)))
+        Ok(listed) => (derived_names(lookup).filter(|it| listed.contains(it)))
             .filter_map(|it| described.get(&it).cloned())
             .collect(),
     };

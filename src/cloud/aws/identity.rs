@@ -72,9 +72,9 @@ const CLUSTER_TAGS: [&str; 3] = [
 ];
 /// The maximum length of a load balancer's name.
 const MAX_NAME: usize = 32;
-/// Prefixes of the ownership tags that pass the validation of tag keys in `TagKey`, which rejects
-/// the other ownership tags as reserved. `TagKey` has to accept these because a stored ledger (the
-/// annotation that records what lbsteward wrote) may contain such keys, and must still parse.
+/// Prefixes of the ownership tags that `TagKey` accepts. It rejects all other ownership tags as
+/// reserved. It has to accept these because a stored ledger (the annotation that records what
+/// lbsteward wrote) may contain such keys, and must still parse.
 const UNRESERVED_OWNERSHIP_TAGS: [&str; 5] = [
     "ingress.k8s.aws/",
     "ingress.eks.amazonaws.com/",
@@ -160,12 +160,12 @@ pub fn hint(lookup: &Lookup, address: &str) -> Option<NameHint> {
     };
     // An address is in lower case. If an annotation gives the load balancer's name, use that
     // spelling.
-    let spelt = lookup
+    let annotated = lookup
         .hints
         .get(aws::NAME)
         .map(String::as_str)
         .filter(|it| it.eq_ignore_ascii_case(name));
-    let name = spelt.unwrap_or(name);
+    let name = annotated.unwrap_or(name);
     // An illegal name would fail the call for the whole batch.
     let is_legal = (1..=MAX_NAME).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
@@ -217,7 +217,7 @@ fn generated_prefix(name: &str) -> Option<&str> {
 /// controller that created the load balancer, or a message that says why the check failed.
 ///
 /// `address` is the address in the frontend's status through which the load balancer was found, if
-/// there is one. `other_cluster` checks the cluster separately.
+/// there is one. The cluster is not checked here; the function `other_cluster` does that.
 pub fn prove(
     lookup: &Lookup,
     address: Option<&str>,
@@ -225,13 +225,13 @@ pub fn prove(
     dns_name: &str,
     tags: &StringMap,
 ) -> Result<Owner, String> {
-    let doubt = |why: String| {
+    let not_owned = |why: String| {
         Err(format!(
             "load balancer {name} {why}; lbsteward leaves it alone"
         ))
     };
     if address.is_some_and(|it| !dns_name.eq_ignore_ascii_case(it)) {
-        return doubt(format!(
+        return not_owned(format!(
             "has the address {dns_name}, not the {}'s",
             lookup.frontend.kind
         ));
@@ -248,7 +248,7 @@ pub fn prove(
             name,
             ..
         } = &lookup.frontend;
-        return doubt(format!(
+        return not_owned(format!(
             "lacks the ownership tags of {kind} {namespace}/{name}"
         ));
     }
@@ -256,7 +256,7 @@ pub fn prove(
     // UID. So a name that is derived from a UID must match this Service's UID.
     let is_derived = name.len() == MAX_NAME && is_hex(name);
     if is_derived && name != lookup.frontend.derived_name() {
-        return doubt("was built for another Service of the same name".to_owned());
+        return not_owned("was built for another Service of the same name".to_owned());
     }
     Ok(Owner::CloudController)
 }
@@ -275,7 +275,8 @@ pub fn is_built_for(lookup: &Lookup, tags: &StringMap) -> bool {
             .any(|&(kind, stack, _)| tag_refers_to(lookup, tags, kind, stack))
 }
 
-/// Whether a target group of a shared ALB belongs to this Ingress.
+/// Whether a target group of a shared ALB belongs to this Ingress. Its tag in `RESOURCE_TAGS` must
+/// name both the Ingress and one of the Ingress's backend Services.
 pub fn is_own_target_group(lookup: &Lookup, tags: &StringMap) -> bool {
     let prefix = format!("{}/{}-", lookup.frontend.namespace, lookup.frontend.name);
     let backend = || {
@@ -317,6 +318,8 @@ pub fn origin(name: &str, tags: &StringMap, ours: &BTreeSet<String>) -> Option<O
             is_deleted_by_controller: true,
         });
     }
+    // The cloud controller names a load balancer `a` plus the start of the Service's UID. Its
+    // security group has the same name with the prefix `k8s-elb-`.
     let balancer = name.strip_prefix("k8s-elb-");
     let uid = balancer
         .unwrap_or(name)
@@ -385,8 +388,8 @@ pub fn other_cluster(
     // The AWS Load Balancer Controller takes the cluster's name from its own flag, which can differ
     // from the ID on the Nodes. So accept that controller's load balancer if the load balancer's
     // name is derived from the Service's UID.
-    let has_own_name = tags.contains_key(LBC_CLUSTER_TAG) && is_named_for(lookup, name, tags);
-    (ours.is_disjoint(&theirs) && !has_own_name).then(|| {
+    let is_named_for_uid = tags.contains_key(LBC_CLUSTER_TAG) && is_named_for(lookup, name, tags);
+    (ours.is_disjoint(&theirs) && !is_named_for_uid).then(|| {
         format!(
             "load balancer {name} is tagged for cluster {theirs:?}, but this cluster is {ours:?}; lbsteward \
              leaves it alone. If both are this cluster, pass them to --cluster-id"
@@ -432,9 +435,8 @@ pub fn is_shared_backend_group(tags: &StringMap) -> bool {
 }
 
 /// Whether a controller created this attached security group for this load balancer alone.
-///
-/// The cluster tag is not enough, because shared groups and the user's own groups can have it too.
-/// The group must also have a generated name, or else have the frontend's stack tag.
+/// The group must have either the frontend's stack tag, or both a cluster tag and a generated name.
+/// A cluster tag alone is not enough, because shared groups and the user's groups can have it too.
 pub fn is_own_group(
     lookup: &Lookup,
     balancer_name: &str,
@@ -481,7 +483,7 @@ mod tests {
     }
 
     #[test]
-    fn an_address_hints_at_a_name_in_every_partition() {
+    fn the_name_is_derived_from_the_address_in_every_aws_partition() {
         for (address, expected) in [
             (
                 &*format!("{OURS}-12.us-east-1.elb.amazonaws.com"),
@@ -514,7 +516,7 @@ mod tests {
     }
 
     #[test]
-    fn every_ownership_tag_of_a_controller_is_reserved_or_guarded() {
+    fn every_ownership_tag_is_either_reserved_or_listed_as_unreserved() {
         let ownership_tags = LBC_OWNERSHIP_TAGS
             .iter()
             .flat_map(|(_, stack, cluster)| [stack, cluster]);
@@ -529,7 +531,7 @@ mod tests {
     }
 
     #[test]
-    fn only_address_and_ownership_tags_together_are_proof() {
+    fn ownership_needs_both_a_matching_address_and_the_ownership_tags() {
         let lbc = "service.k8s.aws/stack=ingress/public-lb,elbv2.k8s.aws/cluster=c";
         for (name, dns_name, tags, expected) in [
             (

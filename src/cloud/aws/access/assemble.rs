@@ -22,9 +22,12 @@ use crate::cloud::aws::{
 };
 
 impl Aws {
-    /// Sets `summary.access` on each load balancer in `proven`, whose ownership has been checked.
-    /// `attached` holds the security groups that are attached to the load balancers, and `cluster`
-    /// holds this cluster's IDs.
+    /// Sets `summary.access` on each load balancer in `proven`, and caches its listing. An internal
+    /// load balancer that the internet can reach over IPv6 also gets the scope `External`.
+    ///
+    /// `proven` holds the load balancers whose ownership has been checked. `attached` holds their
+    /// security groups, with `None` for a group that AWS did not return. `cluster` holds this
+    /// cluster's IDs.
     pub(in crate::cloud::aws) async fn add_access(
         &self,
         proven: &mut [ProvenBalancer<'_>],
@@ -59,17 +62,17 @@ impl Aws {
                 _ => {}
             }
             for listener in &mut access.listeners {
-                listener.sources = shared(&mut all_sources, listener.sources.clone());
+                listener.sources = intern(&mut all_sources, listener.sources.clone());
             }
-            it.balancer.summary.access = Some(shared(&mut all_access, Arc::new(access)));
-            remember(it, &firewall);
+            it.balancer.summary.access = Some(intern(&mut all_access, Arc::new(access)));
+            cache_listing(it, &firewall);
         }
     }
 }
 
 /// Returns a clone of an equal value from `earlier`, or else adds `value` to `earlier` and returns
 /// it. The values are reference-counted, so load balancers with equal values share the memory.
-fn shared<T: Clone + PartialEq>(earlier: &mut Vec<T>, value: T) -> T {
+fn intern<T: Clone + PartialEq>(earlier: &mut Vec<T>, value: T) -> T {
     earlier
         .iter()
         .find(|it| **it == value)
@@ -115,6 +118,8 @@ fn listeners(
     listeners.collect()
 }
 
+/// Returns whether each setting, such as access logs, is on. The values are unknown unless a policy
+/// requires a setting. A Classic load balancer has no deletion protection.
 fn settings(proven: &ProvenBalancer) -> BTreeMap<Setting, CloudAnswer<bool>> {
     let attributes = proven.listing.attributes.clone();
     let attributes = attributes.filter(|_| proven.lookup.reads_settings);
@@ -132,7 +137,7 @@ fn settings(proven: &ProvenBalancer) -> BTreeMap<Setting, CloudAnswer<bool>> {
 
 /// Stores the listing (the load balancer's listeners, parts and attributes) in `balancer.parts`, so
 /// that the next read can reuse it.
-fn remember(proven: &mut ProvenBalancer, firewall: &Firewall) {
+fn cache_listing(proven: &mut ProvenBalancer, firewall: &Firewall) {
     let mut listing = std::mem::take(&mut proven.listing);
     for listener in &mut listing.listeners {
         // If one of the targets' cached security groups no longer exists, the targets have been
@@ -142,8 +147,8 @@ fn remember(proven: &mut ProvenBalancer, firewall: &Firewall) {
             listener.targets = Targets::default();
         }
     }
-    // Do not cache the listing while the load balancer is being created, because more listeners may
-    // still appear.
-    let is_whole = proven.balancer.state == State::Active && !listing.listeners.is_empty();
-    proven.balancer.parts = is_whole.then(|| Arc::new(listing));
+    // Cache the listing only if the load balancer is active and has a listener. Otherwise it may
+    // still be under construction, and more listeners may appear.
+    let is_complete = proven.balancer.state == State::Active && !listing.listeners.is_empty();
+    proven.balancer.parts = is_complete.then(|| Arc::new(listing));
 }

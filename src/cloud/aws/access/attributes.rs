@@ -16,8 +16,9 @@ use crate::cloud::aws::{
 const ACTION: &str = "elasticloadbalancing:DescribeLoadBalancerAttributes";
 
 impl Aws {
-    /// Sets `listing.attributes` on each load balancer that needs them and has none cached.
-    /// `proven` holds the load balancers whose ownership has been checked.
+    /// Sets `listing.attributes` on each load balancer that needs them and has none cached, and
+    /// clears them where they are not needed. `proven` holds the load balancers whose ownership has
+    /// been checked.
     pub(super) async fn add_attributes(&self, proven: &mut [ProvenBalancer<'_>]) {
         let mut lacking = Vec::new();
         for it in proven {
@@ -28,6 +29,7 @@ impl Aws {
             }
         }
         let ids = BTreeSet::from_iter(lacking.iter().map(|it| it.described.itself.id.clone()));
+        // The API takes one load balancer per call, so each batch is a single ID.
         let answers = batched(ids, 1, |ids| async move {
             let id = ids.concat();
             let attributes = self.attributes(&id).await?;
@@ -41,12 +43,12 @@ impl Aws {
     }
 
     async fn attributes(&self, id: &str) -> Result<Attributes, Failure> {
-        let lacking = || incomplete("the load balancer's attributes");
+        let no_attributes = || incomplete("the load balancer's attributes");
         if !is_elbv2(id) {
             let request = self.classic.describe_load_balancer_attributes();
             let request = request.load_balancer_name(id).send();
             let output = self.caller.call(ACTION, "load balancers", request).await?;
-            let all = output.load_balancer_attributes.ok_or_else(lacking)?;
+            let all = output.load_balancer_attributes.ok_or_else(no_attributes)?;
             return Ok(Attributes {
                 has_access_logs: all.access_log.is_some_and(|it| it.enabled),
                 ..Attributes::default()
@@ -55,7 +57,7 @@ impl Aws {
         let request = self.network.describe_load_balancer_attributes();
         let request = request.load_balancer_arn(id).send();
         let output = self.caller.call(ACTION, "load balancers", request).await?;
-        let all = output.attributes.ok_or_else(lacking)?;
+        let all = output.attributes.ok_or_else(no_attributes)?;
         let all = pairs(all.iter().map(|it| (it.key(), it.value())));
         let is = |key: &str, value: &str| {
             all.get(key)

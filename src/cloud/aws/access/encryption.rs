@@ -17,7 +17,7 @@ use crate::cloud::aws::{
 };
 
 /// The oldest TLS version that each TLS policy accepts, by policy name.
-type Policies = BTreeMap<String, Encryption>;
+type TlsPolicies = BTreeMap<String, Encryption>;
 
 /// Whether the listener has a TLS policy whose versions are not known yet.
 fn is_unresolved(listener: &ListedListener) -> bool {
@@ -34,9 +34,10 @@ impl Aws {
     pub(super) async fn add_encryption(&self, proven: &mut [ProvenBalancer<'_>]) {
         let lacking = proven.iter_mut();
         let lacking = lacking.filter(|it| it.listing.listeners.iter().any(is_unresolved));
-        let (classic, others): (Vec<_>, Vec<_>) =
+        let (classic, elbv2): (Vec<_>, Vec<_>) =
             lacking.partition(|it| it.described.kind == BalancerKind::Classic);
 
+        // Each Classic load balancer has its own policies, so each batch is a single name.
         let names = BTreeSet::from_iter(classic.iter().map(|it| it.described.name.clone()));
         let answers = batched(names, 1, |names| async move {
             let name = names.concat();
@@ -50,36 +51,38 @@ impl Aws {
             // policies are for sticky sessions.
             resolve(it, |names| match &policies {
                 Ok(all) => (names.iter().find_map(|it| all.get(it)).cloned())
-                    .unwrap_or_else(|| unlisted(names)),
+                    .unwrap_or_else(|| unknown_policy(names)),
                 Err(why) => Encryption::Unknown(why.clone()),
             });
         }
 
-        if others.is_empty() {
+        // NLBs and ALBs use AWS's predefined policies, which are cached in `tls_policies`.
+        if elbv2.is_empty() {
             return;
         }
         let mut all = self.tls_policies.lock().await;
-        let is_new = |it: &&mut ProvenBalancer| {
+        let has_uncached_policy = |it: &&mut ProvenBalancer| {
             let mut names = it.listing.listeners.iter().flat_map(|it| &it.policies);
             names.any(|it| !all.contains_key(it))
         };
         let mut failure = None;
-        if others.iter().any(is_new) {
+        if elbv2.iter().any(has_uncached_policy) {
             match self.predefined_policies().await {
                 Ok(listed) => *all = listed,
                 Err(it) => failure = Some(it),
             }
         }
-        for it in others {
+        for it in elbv2 {
             let why = failure.as_ref().map(|failure| it.note_failure(failure));
             resolve(it, |names| {
                 let known = names.iter().find_map(|it| all.get(it)).cloned();
-                (known.or(why.clone().map(Encryption::Unknown))).unwrap_or_else(|| unlisted(names))
+                (known.or(why.clone().map(Encryption::Unknown)))
+                    .unwrap_or_else(|| unknown_policy(names))
             });
         }
     }
 
-    async fn predefined_policies(&self) -> Result<Policies, Failure> {
+    async fn predefined_policies(&self) -> Result<TlsPolicies, Failure> {
         let request = self.network.describe_ssl_policies();
         let policies = self.caller.list(
             "elasticloadbalancing:DescribeSSLPolicies",
@@ -95,7 +98,7 @@ impl Aws {
         Ok(policies.collect())
     }
 
-    async fn classic_policies(&self, name: &str) -> Result<Policies, Failure> {
+    async fn classic_policies(&self, name: &str) -> Result<TlsPolicies, Failure> {
         let request = self.classic.describe_load_balancer_policies();
         let request = request.load_balancer_name(name).send();
         let action = "elasticloadbalancing:DescribeLoadBalancerPolicies";
@@ -121,7 +124,7 @@ fn resolve(proven: &mut ProvenBalancer, by_names: impl Fn(&[String]) -> Encrypti
 }
 
 /// Returns the value for a listener whose TLS policy is missing from AWS's response.
-fn unlisted(names: &[String]) -> Encryption {
+fn unknown_policy(names: &[String]) -> Encryption {
     let why = format!(
         "AWS shows no TLS versions for the policy {:?}",
         names.join(", ")
@@ -143,7 +146,8 @@ fn oldest<'a>(protocols: impl Iterator<Item = &'a str>) -> Option<Encryption> {
 }
 
 /// Returns the oldest TLS version that a Classic load balancer's policy accepts, or `None` if it is
-/// not a TLS policy.
+/// not a TLS policy. If the policy enables no protocol itself, the version comes from the name of
+/// the predefined policy that it refers to.
 fn of_classic_policy(policy: &PolicyDescription) -> Option<Encryption> {
     let attributes = policy.policy_attribute_descriptions().iter();
     let attributes = pairs(attributes.map(|it| (it.attribute_name(), it.attribute_value())));
@@ -162,7 +166,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_classic_policys_own_protocols_outrank_the_policy_that_it_refers_to() {
+    fn the_protocols_of_a_classic_policy_take_precedence_over_its_reference_policy() {
         let reference = (
             "Reference-Security-Policy",
             "ELBSecurityPolicy-TLS-1-2-2017-01",

@@ -28,7 +28,7 @@ use crate::cloud::aws::{
 const PREFIX_LIST_PAGE: i32 = 100;
 /// How long a VPC's ranges and subnets are cached. They seldom change, and reading them every time
 /// would delay tag writes in an account that is being throttled.
-const NETWORK_AGE: Duration = Duration::from_mins(1);
+const NETWORK_MAX_AGE: Duration = Duration::from_mins(1);
 
 /// Whether a resource's tags contain one of this cluster's IDs.
 fn belongs_to_cluster(tags: &StringMap, cluster: &BTreeSet<String>) -> bool {
@@ -51,6 +51,8 @@ fn peers<'a>(proven: &ProvenBalancer, firewall: &'a Firewall) -> Vec<&'a Peer> {
     peers
 }
 
+/// Adds each security group to `firewall`, or the reason why it could not be read. A group that AWS
+/// did not return gets no entry.
 fn add_groups(
     firewall: &mut Firewall,
     groups: &BatchResults<Option<SecurityGroup>>,
@@ -89,11 +91,11 @@ impl Aws {
         let mut wanted = Vec::new();
         for it in &*proven {
             let targets = it.listing.listeners.iter().flat_map(|it| &it.targets.known);
-            let others = peers(it, &firewall).into_iter().filter_map(|it| match it {
+            let referenced = peers(it, &firewall).into_iter().filter_map(|it| match it {
                 Peer::Group(id) => Some(id.clone()),
                 _ => None,
             });
-            let ids = targets.map(|it| it.group.to_string()).chain(others);
+            let ids = targets.map(|it| it.group.to_string()).chain(referenced);
             wanted.push(BTreeSet::from_iter(
                 ids.filter(|it| !attached.contains_key(it)),
             ));
@@ -129,6 +131,7 @@ impl Aws {
             let id = ids.concat();
             match self.prefix_list(&id).await {
                 Err(failure) if failure.kind.is_transient() => Err(failure),
+                // A lasting failure goes inside `Ok`, so that `batched` continues.
                 answer => Ok(vec![(id, answer)]),
             }
         });
@@ -152,8 +155,9 @@ impl Aws {
         Option::from_iter(ranges).ok_or_else(|| incomplete("the range of a prefix list's entry"))
     }
 
-    /// Returns the address ranges and subnets of VPCs, by VPC ID. A VPC is read only for an NLB
-    /// that has targets but no security group.
+    /// Returns the address ranges and subnets of VPCs, by VPC ID. The only VPCs that are read are
+    /// those of NLBs that have targets but no security group. A cached VPC is read again after
+    /// `NETWORK_MAX_AGE`, or if an NLB uses a subnet that is not in the cache.
     pub(super) async fn networks(
         &self,
         proven: &[ProvenBalancer<'_>],
@@ -165,12 +169,12 @@ impl Aws {
                 .iter()
                 .any(|it| !it.targets.known.is_empty())
         };
-        let mut recent = self.networks.lock().await;
-        recent.retain(|_, (_, read)| read.elapsed() < NETWORK_AGE);
+        let mut cache = self.networks.lock().await;
+        cache.retain(|_, (_, read_at)| read_at.elapsed() < NETWORK_MAX_AGE);
         let nlbs = proven.iter().filter(has_targets).map(|it| it.described);
         let lacking = nlbs.filter_map(|nlb| {
             let vpc = nlb.vpc.as_ref()?;
-            let is_known = recent.get(vpc).is_some_and(|(network, _)| {
+            let is_known = cache.get(vpc).is_some_and(|(network, _)| {
                 let has = |id: &String| network.subnets.iter().any(|it| it.id == *id);
                 nlb.subnets.iter().all(has)
             });
@@ -189,10 +193,10 @@ impl Aws {
         .await;
         for (vpc, answer) in &read {
             if let Ok(network) = answer {
-                recent.insert(vpc.clone(), (network.clone(), Instant::now()));
+                cache.insert(vpc.clone(), (network.clone(), Instant::now()));
             }
         }
-        let known = recent
+        let known = cache
             .iter()
             .map(|(vpc, it)| (vpc.clone(), Ok(it.0.clone())));
         known.chain(read).collect()

@@ -23,8 +23,8 @@ use crate::cloud::aws::{
     described::{ProvenBalancer, pairs},
 };
 
-/// What error messages call the resources of a call about target groups.
-const MANY: &str = "target groups";
+/// The resource name for error messages, as in "AWS denies ACTION on target groups".
+const RESOURCE_LABEL: &str = "target groups";
 /// The page size for network interfaces. One interface with all its addresses takes about 10 KiB of
 /// a response.
 const INTERFACE_PAGE: i32 = 500;
@@ -60,10 +60,11 @@ struct Interfaces {
 
 /// Whether the listener's targets still have to be read. That is the case if none is known, or if
 /// the last read left some unknown.
-fn is_lacking(listener: &ListedListener) -> bool {
+fn needs_targets(listener: &ListedListener) -> bool {
     listener.targets.known.is_empty() || listener.targets.doubt.is_some()
 }
 
+/// Returns the ARNs of the target groups that the listener on `port` forwards to.
 fn target_groups<'a>(proven: &'a ProvenBalancer, port: i32) -> impl Iterator<Item = &'a String> {
     let backends = proven.balancer.backends.iter();
     backends.filter(move |it| it.0 == port).map(|it| &it.1)
@@ -73,14 +74,14 @@ impl Aws {
     /// Sets `targets` on the listeners of each NLB that has no security group. `proven` holds the
     /// load balancers whose ownership has been checked.
     pub(super) async fn add_targets(&self, proven: &mut [ProvenBalancer<'_>]) {
-        let mut open = Vec::from_iter(
+        let mut nlbs = Vec::from_iter(
             proven
                 .iter_mut()
                 .filter(|it| it.described.is_filtered_by_targets()),
         );
         let mut arns = BTreeSet::new();
-        for it in &open {
-            let lacking = it.listing.listeners.iter().filter(|it| is_lacking(it));
+        for it in &nlbs {
+            let lacking = it.listing.listeners.iter().filter(|it| needs_targets(it));
             arns.extend(
                 lacking
                     .flat_map(|listener| target_groups(it, listener.port))
@@ -89,9 +90,9 @@ impl Aws {
         }
         let registered = self.registered(arns).await;
         let interfaces = self.interfaces_of(&registered).await;
-        for it in &mut open {
+        for it in &mut nlbs {
             let mut listeners = std::mem::take(&mut it.listing.listeners);
-            for listener in listeners.iter_mut().filter(|it| is_lacking(it)) {
+            for listener in listeners.iter_mut().filter(|it| needs_targets(it)) {
                 listener.targets = targets(it, listener.port, &registered, &interfaces);
             }
             it.listing.listeners = listeners;
@@ -104,7 +105,7 @@ impl Aws {
             let request = self.network.describe_target_groups();
             let request = request.set_target_group_arns(Some(arns)).send();
             let action = "elasticloadbalancing:DescribeTargetGroups";
-            let output = self.caller.call(action, MANY, request).await?;
+            let output = self.caller.call(action, RESOURCE_LABEL, request).await?;
             let groups = output.target_groups.into_iter().flatten();
             Ok(Vec::from_iter(
                 groups.filter_map(|it| Some((it.target_group_arn.clone()?, it))),
@@ -112,6 +113,7 @@ impl Aws {
         })
         .await;
         let described = &described;
+        // The targets can be read for only one group per call, so each batch is a single ARN.
         batched(described.keys().cloned().collect(), 1, |arns| async move {
             let arn = arns.concat();
             let group = described[&arn].as_ref().map_err(Failure::clone)?;
@@ -128,26 +130,31 @@ impl Aws {
     ) -> Result<RegisteredTargets, Failure> {
         let request = self.network.describe_target_health().target_group_arn(arn);
         let action = "elasticloadbalancing:DescribeTargetHealth";
-        let output = self.caller.call(action, MANY, request.send()).await?;
+        let output = self
+            .caller
+            .call(action, RESOURCE_LABEL, request.send())
+            .await?;
         let all =
             (output.target_health_descriptions).ok_or_else(|| incomplete("the list of targets"))?;
-        // An unhealthy target counts, because an NLB whose targets are all unhealthy uses them all.
+        // Leave out only the draining targets. An unhealthy target counts, because an NLB whose
+        // targets are all unhealthy sends traffic to all of them.
         let targets = all.iter().filter_map(|it| {
             let state = it.target_health().and_then(|it| it.state());
-            let is_leaving = matches!(state, Some(TargetHealthStateEnum::Draining));
-            let target = it.target().filter(|_| !is_leaving)?;
+            let is_draining = matches!(state, Some(TargetHealthStateEnum::Draining));
+            let target = it.target().filter(|_| !is_draining)?;
             Some((target.id()?.to_owned(), target.port().or(group.port())?))
         });
         let targets = BTreeSet::from_iter(targets);
         Ok(RegisteredTargets {
             vpc: group.vpc_id.clone().unwrap_or_default(),
             is_ipv6: group.ip_address_type() == Some(&TargetGroupIpAddressTypeEnum::Ipv6),
-            preserves_client_ip: !targets.is_empty() && self.preserves_clients(arn, group).await?,
+            preserves_client_ip: !targets.is_empty()
+                && self.preserves_client_ip(arn, group).await?,
             targets,
         })
     }
 
-    async fn preserves_clients(&self, arn: &str, group: &TargetGroup) -> Result<bool, Failure> {
+    async fn preserves_client_ip(&self, arn: &str, group: &TargetGroup) -> Result<bool, Failure> {
         // Client IP preservation cannot be turned off for the protocols that use UDP.
         if !matches!(
             group.protocol(),
@@ -158,11 +165,12 @@ impl Aws {
         let request = self.network.describe_target_group_attributes();
         let request = request.target_group_arn(arn).send();
         let action = "elasticloadbalancing:DescribeTargetGroupAttributes";
-        let output = self.caller.call(action, MANY, request).await?;
+        let output = self.caller.call(action, RESOURCE_LABEL, request).await?;
         let all = (output.attributes).ok_or_else(|| incomplete("the target group's attributes"))?;
         let all = pairs(all.iter().map(|it| (it.key(), it.value())));
         Ok(match all.get("preserve_client_ip.enabled") {
             Some(value) => value.eq_ignore_ascii_case("true"),
+            // AWS's default is on, except for targets that are registered by IP address.
             None => group.target_type() != Some(&TargetTypeEnum::Ip),
         })
     }
@@ -177,25 +185,26 @@ impl Aws {
                 .iter()
                 .map(|(id, _)| (it.vpc.clone(), id.clone()))
         });
-        let mut open = BTreeSet::from_iter(targets);
+        let mut pending = BTreeSet::from_iter(targets);
         let mut found = Interfaces::default();
         for name in [
             "attachment.instance-id",
             "addresses.private-ip-address",
             "vpc-id",
         ] {
-            let values = open
-                .iter()
-                .filter_map(|(vpc, id)| match (name, id.parse::<IpAddr>()) {
-                    ("attachment.instance-id", _) if id.starts_with("i-") => Some(id.clone()),
-                    ("addresses.private-ip-address", Ok(IpAddr::V4(_))) => Some(id.clone()),
-                    ("vpc-id", Ok(_)) => Some(vpc.clone()),
-                    _ => None,
-                });
+            let values =
+                pending
+                    .iter()
+                    .filter_map(|(vpc, id)| match (name, id.parse::<IpAddr>()) {
+                        ("attachment.instance-id", _) if id.starts_with("i-") => Some(id.clone()),
+                        ("addresses.private-ip-address", Ok(IpAddr::V4(_))) => Some(id.clone()),
+                        ("vpc-id", Ok(_)) => Some(vpc.clone()),
+                        _ => None,
+                    });
             let values = Vec::from_iter(BTreeSet::from_iter(values));
             for values in values.chunks(FILTER_VALUES) {
                 match self.interfaces(name, values).await {
-                    Ok(listed) => found.take(&mut open, &listed),
+                    Ok(listed) => found.resolve(&mut pending, &listed),
                     Err(failure) => {
                         found.failure = Some(failure);
                         return found;
@@ -240,10 +249,10 @@ impl Interface {
         let ipv4 = it.ipv4_prefixes().iter().map(|it| it.ipv4_prefix());
         let ipv6 = it.ipv6_prefixes().iter().map(|it| it.ipv6_prefix());
         let prefixes = ipv4.chain(ipv6).filter_map(|it| it?.parse().ok());
-        let first = it.attachment().filter(|it| it.device_index() == Some(0));
+        let primary = it.attachment().filter(|it| it.device_index() == Some(0));
         Self {
             vpc: it.vpc_id.clone().unwrap_or_default(),
-            instance: first.and_then(|it| it.instance_id.clone()),
+            instance: primary.and_then(|it| it.instance_id.clone()),
             addresses: addresses.map(IpNet::from).chain(prefixes).collect(),
             groups: it
                 .groups()
@@ -255,11 +264,11 @@ impl Interface {
 }
 
 impl Interfaces {
-    /// `open` holds the targets whose interface is still unknown, as pairs of VPC ID and target ID.
-    /// For each target whose interface is in `listed`, this records the interface's security groups
-    /// and removes the target from `open`.
-    fn take(&mut self, open: &mut BTreeSet<(String, String)>, listed: &[Interface]) {
-        open.retain(|target @ (vpc, id)| {
+    /// Records the security groups of each target whose interface is in `listed`, and removes that
+    /// target from `pending`. A target is a pair of VPC ID and target ID. An interface without
+    /// a security group does not count as a match.
+    fn resolve(&mut self, pending: &mut BTreeSet<(String, String)>, listed: &[Interface]) {
+        pending.retain(|target @ (vpc, id)| {
             let address = id.parse::<IpAddr>();
             let serves = |it: &&Interface| match &address {
                 Ok(address) => it.vpc == *vpc && it.addresses.iter().any(|it| it.contains(address)),
@@ -275,6 +284,8 @@ impl Interfaces {
         });
     }
 
+    /// Returns the security groups of the target `id`, or the reason why they are unknown. If the
+    /// reason is a failed call, the failure is also recorded on `proven`.
     fn groups_of(
         &self,
         proven: &mut ProvenBalancer,
@@ -350,13 +361,13 @@ mod tests {
             interface("vpc", 0, "sg-node"),
         ];
         let key = |id: &str| ("vpc".to_owned(), id.to_owned());
-        let mut open = BTreeSet::from(["i-1", "10.0.1.17", "10.0.1.32"].map(key));
+        let mut pending = BTreeSet::from(["i-1", "10.0.1.17", "10.0.1.32"].map(key));
         let mut found = Interfaces::default();
 
-        found.take(&mut open, &listed);
+        found.resolve(&mut pending, &listed);
 
         assert_eq!(found.groups[&key("i-1")], ["sg-node"]);
         assert_eq!(found.groups[&key("10.0.1.17")], ["sg-pods"]);
-        assert_eq!(open, [key("10.0.1.32")].into());
+        assert_eq!(pending, [key("10.0.1.32")].into());
     }
 }
