@@ -223,7 +223,8 @@ pub enum ResourceSharing {
     /// The resource belongs to one frontend.
     Exclusive,
     /// The resource has the tags of several frontends, as the ALB of an Ingress group does.
-    /// lbsteward adds tags to it, and leaves their removal to the controller.
+    /// lbsteward adds tags to it, and leaves their removal to the controller. It removes only the
+    /// keys in `Ledger::direct`, which the controller does not know.
     Joint,
     /// The resource serves other frontends too, and lbsteward never writes to it.
     Shared,

@@ -258,7 +258,7 @@ pub(super) fn gateway(objects: &Objects, class: Class, frontend: &mut DirectFron
     let Some(own) = own.filter(|_| users.is_empty()) else {
         if !users.is_empty() {
             tags_place += &format!(
-                ", which is shared with {}, so that lbsteward does not write to it; or give the Gateway one of its own",
+                ", which is shared with {}; lbsteward does not write to a shared configuration, so set the tag there yourself, or give the Gateway its own",
                 abbreviated_list(&users)
             );
         }

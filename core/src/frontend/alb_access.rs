@@ -55,7 +55,9 @@ pub fn lacks_bucket(attributes: &StringMap) -> Option<String> {
     let mut buckets =
         on.filter_map(|(name, _)| Some(format!("{}.s3.bucket", name.strip_suffix(".s3.enabled")?)));
     let bucket = buckets.find(|it| attributes.get(it).is_none_or(String::is_empty))?;
-    Some(format!("logs need the attribute {bucket} too"))
+    Some(format!(
+        "logs are enabled, but the attribute {bucket} is not set"
+    ))
 }
 
 /// Whether a load balancer with this `ipAddressType` accepts IPv6 clients.
@@ -311,35 +313,39 @@ pub fn is_overruled(
     attribute: Option<&str>,
     value: &str,
 ) -> bool {
-    const FIELDS: [(&str, &str); 11] = [
+    // A field that has several spellings has a row for each.
+    const FIELDS: [(&str, &str); 13] = [
         ("scheme", "scheme"),
         ("ip-address-type", "ipAddressType"),
         ("ssl-policy", "sslPolicy"),
         ("ssl-redirect", "sslRedirectPort"),
         ("inbound-cidrs", "inboundCIDRs"),
         ("security-group-prefix-lists", "prefixListsIDs"),
+        ("security-group-prefix-lists", "PrefixListsIDs"),
         ("certificate-arn", "certificateArn"),
+        ("certificate-arn", "certificateARNs"),
         ("target-type", "targetType"),
         ("wafv2-acl-arn", "wafv2AclArn"),
         ("wafv2-acl-name", "wafv2AclName"),
         ("load-balancer-attributes", "loadBalancerAttributes"),
     ];
-    let field = FIELDS
-        .iter()
-        .find(|it| key.strip_prefix(PREFIX) == Some(it.0));
-    let Some((parameters, (_, field))) = ingress.alb_parameters.as_deref().zip(field) else {
+    let Some(parameters) = ingress.alb_parameters.as_deref() else {
         return false;
     };
-    let fixed = &parameters[field];
-    if let Some(name) = attribute {
-        return attribute_list(fixed).any(|it| it.0 == name && it.1 != value);
-    }
-    let fixed = BTreeSet::from_iter(
-        texts(fixed)
-            .into_iter()
-            .chain(fixed.as_str().filter(|it| !it.is_empty())),
-    );
-    !fixed.is_empty() && fixed != list(value).collect()
+    let mut fields = (FIELDS.iter())
+        .filter(|it| key.strip_prefix(PREFIX) == Some(it.0))
+        .map(|it| &parameters[it.1]);
+    fields.any(|fixed| {
+        if let Some(name) = attribute {
+            return attribute_list(fixed).any(|it| it.0 == name && it.1 != value);
+        }
+        let fixed = BTreeSet::from_iter(
+            texts(fixed)
+                .into_iter()
+                .chain(fixed.as_str().filter(|it| !it.is_empty())),
+        );
+        !fixed.is_empty() && fixed != list(value).collect()
+    })
 }
 
 /// Maps each port that an Ingress declares on the NLB in front of its ALB to the ALB port to which

@@ -63,6 +63,14 @@ pub fn node_status(
         }
         None => ConditionValue::yes(Reason::Verified, "every selected Node matches its sources"),
     };
+    let reachable = match (&source_problem, &declared.problem) {
+        (Some(problem), _) => problem.clone(),
+        (None, Some(_)) => ConditionValue::unknown(
+            Reason::Pending,
+            "no source is read while the spec is invalid",
+        ),
+        (None, None) => ConditionValue::yes(Reason::Verified, "every source answered"),
+    };
     let mut verdicts = vec![
         (
             ConditionType::Admitted,
@@ -71,13 +79,7 @@ pub fn node_status(
                 .clone()
                 .unwrap_or(ConditionValue::yes(Reason::Accepted, "the spec is valid")),
         ),
-        (
-            ConditionType::SourcesReachable,
-            source_problem.clone().unwrap_or(ConditionValue::yes(
-                Reason::Verified,
-                "every source answered",
-            )),
-        ),
+        (ConditionType::SourcesReachable, reachable),
         (ConditionType::NodesSynced, synced),
     ];
     verdicts.push((

@@ -171,7 +171,7 @@ impl Policy {
             NotCoveredReason::Kind(kind) => format!("its spec.kinds does not list {kind}"),
             NotCoveredReason::ManagedOnly => "it has services: ManagedOnly".to_owned(),
             NotCoveredReason::NothingRequired => {
-                "its spec.services and spec.kinds do not let it write to this object, and it requires no tag"
+                "its spec.services and spec.kinds do not let it write to this object, and it requires no tag or annotation"
                     .to_owned()
             }
             NotCoveredReason::Namespace => self.header.why_not(&object.namespace)?,

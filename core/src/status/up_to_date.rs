@@ -82,7 +82,7 @@ pub fn up_to_date(
         let message = match (actual.scope, actual.id) {
             _ if by_address.is_some() => "the Service's address agrees with the declared scope",
             (Some(_), None) => "the Service asks for the declared scope, which lbsteward cannot verify on this platform",
-            _ => "the Service has the scope and type asked for",
+            _ => "the Service has the declared scope and type",
         };
         ConditionValue::yes(Reason::AsDeclared, message)
     })

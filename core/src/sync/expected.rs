@@ -200,10 +200,11 @@ impl ExpectedTags {
             return Diff::default();
         }
         let nlb = self.nlb_tags(resource);
+        let leaving = self.returning.keys().filter(|key| key.is_removable());
         // On a group's ALB, and on an NLB with its own tags annotation, lbsteward restores nothing
         // and leaves removals to the controller. It removes only the keys that it wrote directly.
         if resource.sharing == ResourceSharing::Joint || nlb.is_some() {
-            let leaving = self.returning.keys().filter(|key| {
+            let leaving = leaving.filter(|key| {
                 self.direct.contains(key.as_ref()) && !self.held_by_group.contains(key.as_ref())
             });
             return Diff::between(tags, nlb.map_or(&wanted, |it| &it.wanted), leaving);
@@ -217,7 +218,6 @@ impl ExpectedTags {
             };
             wanted.extend(value.map(|value| (key.to_string(), value.clone())));
         }
-        let leaving = self.returning.keys().filter(|key| key.is_removable());
         Diff::between(tags, &wanted, leaving)
     }
 }

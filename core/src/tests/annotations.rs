@@ -345,21 +345,32 @@ fn a_policys_value_is_removed_when_an_owner_gives_the_group_a_different_one() {
 fn an_enforced_value_that_the_class_overrules_is_a_violation() {
     let parameters =
         json!({"apiGroup": "elbv2.k8s.aws", "kind": "IngressClassParams", "name": "alb"});
-    let estate = Estate::on_aws([
-        object(
-            "IngressClass",
-            "alb",
-            json!({"spec": {"controller": "ingress.k8s.aws/alb", "parameters": parameters}}),
+    let (certificate, prefix_list) = (
+        json!({"certificate-arn": "arn:1"}),
+        json!({"security-group-prefix-lists": "pl-1"}),
+    );
+    for (fixed, enforced) in [
+        (
+            json!({"sslPolicy": "ELBSecurityPolicy-2016-08"}),
+            json!({"ssl-policy": TLS_1_2}),
         ),
-        object(
-            "IngressClassParams",
-            "alb",
-            json!({"spec": {"sslPolicy": "ELBSecurityPolicy-2016-08"}}),
-        ),
-        alb("shop/web", json!({})),
-        enforcing(prefixed(ALB, json!({"ssl-policy": TLS_1_2}))),
-    ]);
-    assert_mentions(&estate.run().verdict("all").1, &["IngressClassParams"]);
+        (json!({"certificateArn": ["arn:2"]}), certificate.clone()),
+        (json!({"certificateARNs": ["arn:2"]}), certificate),
+        (json!({"prefixListsIDs": ["pl-2"]}), prefix_list.clone()),
+        (json!({"PrefixListsIDs": ["pl-2"]}), prefix_list),
+    ] {
+        let estate = Estate::on_aws([
+            object(
+                "IngressClass",
+                "alb",
+                json!({"spec": {"controller": "ingress.k8s.aws/alb", "parameters": parameters}}),
+            ),
+            object("IngressClassParams", "alb", json!({"spec": fixed})),
+            alb("shop/web", json!({})),
+            enforcing(prefixed(ALB, enforced)),
+        ]);
+        assert_mentions(&estate.run().verdict("all").1, &["IngressClassParams"]);
+    }
 }
 
 #[test]

@@ -154,6 +154,22 @@ fn entries_stay_when_the_crd_is_deleted_and_when_it_is_installed_again() {
 }
 
 #[test]
+fn an_invalid_spec_does_not_claim_that_its_sources_answered() {
+    let declared = vsphere(json!({"not a key": "host"}));
+    let status = node_status(&declared[0], &showing(json!({})), &[], None, INSTALLED).unwrap();
+    let statuses = Vec::from_iter(status.conditions.iter().map(|it| (&*it.type_, &*it.status)));
+    assert_eq!(
+        statuses,
+        [
+            ("Admitted", "False"),
+            ("SourcesReachable", "Unknown"),
+            ("NodesSynced", "Unknown"),
+            ("Ready", "False")
+        ]
+    );
+}
+
+#[test]
 fn the_status_escapes_control_characters() {
     let problem = ConditionValue::no(Reason::InvalidSpec, "taint \x1b\x07\r");
     let nodes = [("n".to_owned(), vec![problem])];

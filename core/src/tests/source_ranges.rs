@@ -51,7 +51,9 @@ fn ranges_are_refused_on_an_nlb_with_no_security_group_whose_targets_do_not_see_
         )
     };
     let udp = json!({"ports": [{"port": 53, "protocol": "UDP"}]});
+    let auto_mode = json!({"service": {"loadBalancerClass": "eks.amazonaws.com/nlb"}});
     assert_refusals(vec![
+        ("aws", bare(auto_mode), Some("the default for IP targets")),
         (
             "aws",
             bare(ip_targets()),

@@ -222,7 +222,7 @@ fn progress(
     if !unwritten.is_empty() {
         let keys = quoted(unwritten);
         let message = format!(
-            "the {kind}'s owner keeps reverting {keys}, so lbsteward has stopped writing that; set it through the owner, or stop the reverts and annotate the {kind} with {RETRY}=now"
+            "the {kind}'s owner keeps reverting {keys}, so lbsteward has stopped writing those keys; set them through the owner, or stop the reverts and annotate the {kind} with {RETRY}=now"
         );
         return ConditionValue::no(Reason::Contested, message);
     }

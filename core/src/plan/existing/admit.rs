@@ -162,7 +162,7 @@ fn check_claim(
         .filter(|first| *first != controller.name_any());
     let message = if let Some((_, owner)) = service.and_then(ownership::owner_of) {
         format!(
-            "the existingService was created for IngressController {owner}; use that IngressController instead"
+            "the existingService was created for IngressController {owner}, which already manages it; name a Service that lbsteward did not create"
         )
     } else if let Some(rival) = rival {
         format!("the older IngressController {rival} names the same Service; keep one of the two")

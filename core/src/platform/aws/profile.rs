@@ -179,7 +179,7 @@ fn type_name(service: &Service) -> String {
     .to_owned()
 }
 
-fn target_type(service: &Service) -> String {
+pub(super) fn target_type(service: &Service) -> String {
     match annotation(service, TYPE) {
         Some("nlb-ip") => "ip",
         _ if load_balancer_class(service) == Some(AUTO_MODE_CLASS) => {

@@ -7,9 +7,10 @@ use k8s_openapi::api::core::v1::Service;
 use super::{
     annotations::{
         ADDRESS_TYPE, AUTO_MODE_CLASS, LBC_CLASS, PREFIX_LISTS, SECURITY_GROUPS,
-        TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE, WITHOUT_GROUP,
+        TARGET_GROUP_ATTRIBUTES, WITHOUT_GROUP,
     },
     controller::{Controller, is_cloud_controllers_nlb},
+    profile::target_type,
 };
 use crate::frontend::service::{
     annotation, go_boolean, is_dual_stack, items, load_balancer_class, protocols, source_ranges,
@@ -52,9 +53,7 @@ fn hides_clients(service: &Service) -> bool {
         .into_iter()
         .filter_map(|it| it.split_once('='));
     let attribute_item = attributes.find(|(key, _)| key.trim() == "preserve_client_ip.enabled");
-    let has_ip_targets = Controller::of(service) == Controller::Lbc
-        && (annotation(service, TYPE) == Some("nlb-ip")
-            || annotation(service, TARGET_TYPE) == Some("ip"));
+    let has_ip_targets = Controller::of(service) == Controller::Lbc && target_type(service) == "ip";
     let preserves = attribute_item.and_then(|(_, value)| go_boolean(value.trim()));
     !preserves.unwrap_or(!has_ip_targets) && protocols(service).contains("TCP")
 }
