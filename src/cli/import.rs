@@ -73,6 +73,8 @@ pub struct ImportService {
 }
 
 impl Import {
+    /// Runs the subcommand. `import` checks no compliance, so the result only selects the exit
+    /// code: 0 for `Compliant`, and 1 for `Violation`.
     pub async fn execute(self) -> anyhow::Result<ComplianceResult> {
         match self {
             Self::Cluster(import) => import.execute().await.map(|()| ComplianceResult::Compliant),
@@ -115,7 +117,6 @@ impl ImportService {
             .iter()
             .chain(&differences)
             .for_each(|it| output::complain(it));
-        // These results are returned only for their exit codes, 0 and 1.
         Ok(if differences.is_empty() {
             ComplianceResult::Compliant
         } else {

@@ -38,7 +38,7 @@ use crate::{
 
 const HEADER: &str = "# Written by `lbsteward import cluster`, for `lbsteward check -f`.\n\
                       # These objects are incomplete. Never apply them to a cluster.\n";
-const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
+const DEFAULT_CLASS_ANNOTATION: &str = "ingressclass.kubernetes.io/is-default-class";
 
 /// The kinds that an IngressClass or a GatewayClass can refer to for its parameters.
 const PARAMETERS: [ObjectKind; 4] = [
@@ -113,11 +113,14 @@ impl ImportCluster {
         };
         let mut policies = list_kind::<TagPolicy>(client).await?;
         policies.extend(list_kind::<ExposurePolicy>(client).await?);
-        let copied = policies
+        let annotation_maps = policies
             .iter()
             .filter_map(|it| it.data["spec"]["fromNamespaceAnnotations"].as_object());
-        let mut annotations =
-            BTreeSet::from_iter(copied.flat_map(|it| it.values()).filter_map(Value::as_str));
+        let mut annotations = BTreeSet::from_iter(
+            annotation_maps
+                .flat_map(|it| it.values())
+                .filter_map(Value::as_str),
+        );
         annotations.extend(self.namespace_annotation.iter().map(String::as_str));
 
         documents.extend(namespaces(client, &annotations).await?);
@@ -155,13 +158,13 @@ async fn openshift(client: &Client) -> anyhow::Result<(Option<Infrastructure>, V
         return Ok((None, Vec::new()));
     };
     let mut documents = vec![document(&object, &INFRASTRUCTURE_FIELDS)];
-    let known = InfrastructureState::of(object);
-    if let GlobalTags::Unreadable(why) = known.tags {
+    let state = InfrastructureState::of(object);
+    if let GlobalTags::Unreadable(why) = state.tags {
         bail!("{why}");
     }
     let ingress = get_config(client, &OpenShiftConfig::resource("Ingress")).await?;
     documents.extend(ingress.map(|it| document(&it, &INGRESS_CONFIG_FIELDS)));
-    Ok((known.object, documents))
+    Ok((state.object, documents))
 }
 
 /// Returns the Namespaces with all their labels, but only the annotations in `keys`. Any other
@@ -187,6 +190,7 @@ async fn namespaces(client: &Client, keys: &BTreeSet<&str>) -> anyhow::Result<Ve
 async fn classes(client: &Client) -> anyhow::Result<Vec<Value>> {
     const CLASSES: [ObjectKind; 2] = [ObjectKind::IngressClass, ObjectKind::GatewayClass];
     let mut objects = Objects::default();
+    // `ObjectKind::resources` omits EnvoyProxy, which is needed only to check manifests.
     let envoy = GroupVersionKind::gvk("gateway.envoyproxy.io", "v1alpha1", "EnvoyProxy");
     let envoy = ApiResource::from_gvk_with_plural(&envoy, "envoyproxies");
     for (kind, resource) in ObjectKind::resources().chain([(ObjectKind::EnvoyProxy, envoy)]) {
@@ -205,7 +209,7 @@ async fn classes(client: &Client) -> anyhow::Result<Vec<Value>> {
             // If several classes claim to be the default, Kubernetes uses the newest. The output
             // has no creation times, so only that class is annotated as the default.
             if kind == ObjectKind::IngressClass && class.metadata.name.as_deref() == default {
-                printed["metadata"]["annotations"][DEFAULT_CLASS] = json!("true");
+                printed["metadata"]["annotations"][DEFAULT_CLASS_ANNOTATION] = json!("true");
             }
             documents.push(printed);
             for reference in ["parameters", "parametersRef"].map(|it| &class.data["spec"][it]) {
@@ -231,14 +235,14 @@ async fn webhooks(client: &Client) -> anyhow::Result<Vec<Value>> {
             .is_some()
     };
     let trimmed = |configuration: &DynamicObject| {
-        let known = configuration.data["webhooks"]
+        let kept = configuration.data["webhooks"]
             .as_array()?
             .iter()
             .filter(sets_class);
-        let known = Vec::from_iter(known.map(|it| with_fields(json!({}), it, &WEBHOOK_FIELDS)));
+        let kept = Vec::from_iter(kept.map(|it| with_fields(json!({}), it, &WEBHOOK_FIELDS)));
         let mut document = document(configuration, &[]);
-        document["webhooks"] = json!(known);
-        (!known.is_empty()).then_some(document)
+        document["webhooks"] = json!(kept);
+        (!kept.is_empty()).then_some(document)
     };
     let configurations = list_kind::<MutatingWebhookConfiguration>(client).await?;
     Ok(configurations.iter().filter_map(trimmed).collect())
@@ -273,6 +277,7 @@ async fn list_kind<K: Resource<DynamicType = ()>>(
     list(client, &ApiResource::erase::<K>(&())).await
 }
 
+/// Lists all objects of a kind. Returns an empty list if the API server does not serve the kind.
 async fn list(client: &Client, resource: &ApiResource) -> anyhow::Result<Vec<DynamicObject>> {
     let listed = list_dynamic(client, resource).await;
     let mut objects =
@@ -286,6 +291,7 @@ async fn list(client: &Client, resource: &ApiResource) -> anyhow::Result<Vec<Dyn
 }
 
 /// Gets one of OpenShift's cluster-wide configuration objects, which are all named `cluster`.
+/// Returns `None` if the object does not exist, or if the API server does not serve its kind.
 async fn get_config(
     client: &Client,
     resource: &ApiResource,

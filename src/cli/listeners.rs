@@ -55,11 +55,12 @@ pub fn result(open_port: &OpenPort) -> String {
 }
 
 /// Returns an object's listeners in one line, such as
-/// `80/TCP, 443/TLS from 203.0.113.0/24; 22/TCP from 0.0.0.0/0`.
+/// `80/TCP, 443/TLS from 203.0.113.0/24; 22/TCP from 0.0.0.0/0`. Consecutive listeners with the
+/// same sources are grouped. A group that was not read from the cloud is marked `(declared)`.
 pub fn summary(row: &Row, length: ListLength) -> String {
     let open_ports = row.open_ports();
-    let clients = |it: &OpenPort| (it.port.is_some(), it.sources.clone(), it.basis);
-    let groups = open_ports.chunk_by(|a, b| clients(a) == clients(b));
+    let group_key = |it: &OpenPort| (it.port.is_some(), it.sources.clone(), it.basis);
+    let groups = open_ports.chunk_by(|a, b| group_key(a) == group_key(b));
     let texts = groups.map(|group| {
         let (first, ports) = (&group[0], Vec::from_iter(group.iter().map(port)));
         let known = format!("{} from {}", ports.join(", "), sources(first, length));

@@ -84,6 +84,7 @@ pub struct LiveCluster<'a> {
     /// The cluster's policies plus those from `-f`. A policy from `-f` replaces a cluster policy
     /// with the same name.
     pub with_input: Policies,
+    /// The cloud client, which `Self::cloud` creates on first use.
     cloud: OnceCell<Option<Arc<dyn Cloud>>>,
 }
 
@@ -99,25 +100,28 @@ impl LiveFlags {
 }
 
 impl ClusterFlags {
+    /// Reads the policies, and the Services and IngressControllers of `namespace`, or of all
+    /// namespaces if it is `None`. Ingresses and Gateways are read later by `add_catalog`, and the
+    /// cloud by `read_cloud`.
     pub async fn read(
         &self,
         (client, server): (Client, String),
         namespace: Option<&str>,
         input: &Input,
     ) -> anyhow::Result<LiveCluster<'_>> {
-        let known = infrastructure(&client).await?;
+        let infrastructure = read_infrastructure(&client).await?;
         let platform = match self.platform.given() {
             Some(platform) => platform,
-            None => cache::platform(&client, known.object.as_ref()).await?,
+            None => cache::platform(&client, infrastructure.object.as_ref()).await?,
         };
         let platform = self.cloud.configured(platform)?;
         let tags: Vec<TagPolicy> = list_if_served(&client, Api::all(client.clone())).await?;
         let exposure = exposure_policies(&client).await?;
-        let own = Policies::compile(&tags, &exposure, Timestamp::now());
+        let live_policies = Policies::compile(&tags, &exposure, Timestamp::now());
         let with_input = input.compile_policies_over(&tags, &exposure);
         let services = load_balancer_services(&client, namespace, platform).await?;
         let mut namespaces = Vec::new();
-        if own.read_namespaces() || with_input.read_namespaces() {
+        if live_policies.read_namespaces() || with_input.read_namespaces() {
             namespaces = list::<Namespace>(Api::all(client.clone()), "").await?;
         }
         // A misspelt namespace has no Services, and must not be reported as compliant.
@@ -128,19 +132,22 @@ impl ClusterFlags {
             bail!("there is no namespace {name:?}");
         }
         let cluster = Cluster {
-            global_tags: known.tags,
+            global_tags: infrastructure.tags,
             site: Arc::new(self.platform.site()),
-            network: known
+            network: infrastructure
                 .object
                 .as_ref()
                 .map(Infrastructure::network)
                 .unwrap_or_default(),
-            ..Cluster::new(platform).with_policies(own)
+            ..Cluster::new(platform).with_policies(live_policies)
         };
         let controllers = list_if_served(&client, scoped(&client, namespace)).await?;
         let mut snapshot = Snapshot::new(cluster, services, controllers);
         snapshot.only_namespace = namespace.map(str::to_owned);
-        snapshot.openshift = known.object.is_some().then(OpenShiftConfig::default);
+        snapshot.openshift = infrastructure
+            .object
+            .is_some()
+            .then(OpenShiftConfig::default);
         snapshot.namespaces = namespaces
             .iter()
             .map(|it| (it.name_any(), NamespaceMeta::of(it)))
@@ -149,7 +156,7 @@ impl ClusterFlags {
             flags: self,
             client,
             server,
-            infrastructure: known.object,
+            infrastructure: infrastructure.object,
             snapshot,
             with_input,
             cloud: OnceCell::new(),
@@ -180,6 +187,8 @@ impl LiveCluster<'_> {
     /// Adds the Ingresses and Gateways to the snapshot, which keeps them in its `catalog`. A
     /// Gateway's Service is added too, even if it is in another namespace.
     pub async fn add_catalog(&mut self) -> anyhow::Result<()> {
+        // The catalog needs the Services of all namespaces. Unless the snapshot is limited to one
+        // namespace, it already has them.
         let mut all = Vec::new();
         if self.snapshot.only_namespace.is_some() {
             all =
@@ -191,9 +200,9 @@ impl LiveCluster<'_> {
         Ok(())
     }
 
-    /// Lists the Ingresses and Gateways of all namespaces, because an ALB Ingress group can span
-    /// namespaces. The addresses of `services` show which Ingresses and Gateways sit behind a
-    /// Service and so have no load balancer of their own.
+    /// Lists the Ingresses and Gateways, with their classes and parameters. All namespaces are
+    /// read, because an ALB Ingress group can span namespaces. An Ingress or a Gateway that has the
+    /// address of one of `services` is behind that Service, and has no load balancer of its own.
     pub async fn catalog(
         &self,
         services: impl Iterator<Item = &Service>,
@@ -258,7 +267,8 @@ impl LiveCluster<'_> {
         Ok(readings)
     }
 
-    /// Returns a message for each invalid policy that may apply to the selected namespaces.
+    /// Returns a message for each invalid policy in `with_input`. If only one namespace was read, a
+    /// policy that excludes this namespace is left out.
     pub fn broken_policies(&self) -> Vec<String> {
         let only = self.snapshot.only_namespace.as_ref();
         let only = only.map(|name| self.snapshot.namespace(name));
@@ -282,7 +292,7 @@ pub async fn load_balancer_services(
     Ok(services)
 }
 
-async fn infrastructure(client: &Client) -> anyhow::Result<InfrastructureState> {
+async fn read_infrastructure(client: &Client) -> anyhow::Result<InfrastructureState> {
     let resource = Infrastructure::resource();
     let read = async {
         if !is_served(client, &resource).await? {
@@ -300,6 +310,7 @@ async fn infrastructure(client: &Client) -> anyhow::Result<InfrastructureState> 
     ))
 }
 
+/// Lists the ExposurePolicies. One that cannot be decoded becomes a stub that carries the error.
 async fn exposure_policies(client: &Client) -> anyhow::Result<Vec<ExposurePolicy>> {
     match list_dynamic(client, &ApiResource::erase::<ExposurePolicy>(&())).await {
         Ok(objects) => Ok(objects.iter().map(decode_or_stub).collect()),
@@ -315,7 +326,7 @@ pub async fn list_dynamic(
     if !is_served(client, resource).await? {
         return Ok(Vec::new());
     }
-    pages(Api::all_with(client.clone(), resource), "", |it| it).await
+    list_in_pages(Api::all_with(client.clone(), resource), "", |it| it).await
 }
 
 async fn list_if_served<K>(client: &Client, api: Api<DeserializeGuard<K>>) -> anyhow::Result<Vec<K>>
@@ -341,13 +352,19 @@ where
             .0
             .map_err(|error| anyhow!("cannot read {} {name}: {error}", K::kind(&())))
     };
-    let all = pages(api, fields, decode).await;
+    let all = list_in_pages(api, fields, decode).await;
     all.map_err(|error| anyhow!("cannot list {}: {}", K::plural(&()), cause(&error)))?
         .into_iter()
         .collect()
 }
 
-async fn pages<K, T>(api: Api<K>, fields: &str, convert: impl Fn(K) -> T) -> kube::Result<Vec<T>>
+/// Lists the objects that match the field selector `fields`, one page at a time. Each object is
+/// stripped of bulky metadata and then passed to `convert`.
+async fn list_in_pages<K, T>(
+    api: Api<K>,
+    fields: &str,
+    convert: impl Fn(K) -> T,
+) -> kube::Result<Vec<T>>
 where
     K: Resource + Clone + DeserializeOwned + Debug,
 {

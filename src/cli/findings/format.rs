@@ -14,9 +14,10 @@ pub enum Format {
 }
 
 impl Format {
-    /// Prints the results in this format. If `check` stopped early, the reasons go to stderr
-    /// elsewhere. This function then prints nothing for text and JSON, and repeats the reasons on
-    /// stdout for SARIF, JUnit and GitHub.
+    /// Prints the results in this format.
+    ///
+    /// If `check` stopped early, the text and JSON formats print nothing, because the caller
+    /// reports the reasons on stderr. The CI formats still print a report with those reasons.
     pub fn print(self, run: &CheckRun) -> anyhow::Result<()> {
         output::print(match self {
             Self::Text | Self::Json if run.summary.is_none() => return Ok(()),
@@ -26,6 +27,7 @@ impl Format {
             Self::Junit => junit::render(run)?,
             Self::Github => github::render(run),
         })?;
+        // These formats usually go to a file or a program, so a person gets the notes on stderr.
         if matches!(self, Self::Json | Self::Sarif | Self::Junit) {
             (run.unrendered.iter().chain(&run.summary)).for_each(|it| output::complain(it));
         }

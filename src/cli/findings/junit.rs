@@ -23,17 +23,17 @@ pub fn render(run: &CheckRun) -> anyhow::Result<String> {
         (
             it.message.clone(),
             None,
-            explained(status, &[it]),
+            with_diagnostics(status, &[it]),
             String::new(),
         )
     });
-    let judged = run.results.iter().map(|entry| {
+    let checked = run.results.iter().map(|entry| {
         let status = match entry.result {
             ComplianceResult::Compliant => TestCaseStatus::success(),
             ComplianceResult::Unknown => TestCaseStatus::non_success(NonSuccessKind::Error),
             ComplianceResult::Violation => TestCaseStatus::non_success(NonSuccessKind::Failure),
         };
-        let status = explained(status, &diagnostics_on(entry));
+        let status = with_diagnostics(status, &diagnostics_on(entry));
         let path = entry.file.as_deref().and_then(paths::from_root);
         let exceptions = entry
             .exceptions
@@ -50,7 +50,7 @@ pub fn render(run: &CheckRun) -> anyhow::Result<String> {
         TestSuite::new("lbsteward check"),
         BTreeMap::<_, usize>::new(),
     );
-    for (mut name, path, status, exceptions) in judged.chain(unchecked) {
+    for (mut name, path, status, exceptions) in checked.chain(unchecked) {
         let file = path.map(|it| escape_invisible(&it.to_string_lossy()));
         // GitLab drops a test case with a duplicate name, so duplicates get a number.
         let count = seen.entry((file.clone(), name.clone())).or_default();
@@ -72,9 +72,10 @@ pub fn render(run: &CheckRun) -> anyhow::Result<String> {
     Ok(report.to_string()?)
 }
 
-/// Adds the diagnostics to a test case's status. JUnit has no field for a line number, so the
-/// description includes it.
-fn explained(mut status: TestCaseStatus, diagnostics: &[Diagnostic]) -> TestCaseStatus {
+/// Adds the diagnostics to a test case's status. The first error, or else the first warning,
+/// becomes the message. The description lists them all, with their line numbers, because JUnit has
+/// no field for a line number.
+fn with_diagnostics(mut status: TestCaseStatus, diagnostics: &[Diagnostic]) -> TestCaseStatus {
     let line = |it: &Diagnostic| {
         let place = it.place().map(|it| it + ": ").unwrap_or_default();
         format!("{place}{}: {}\n", it.rule, it.message)

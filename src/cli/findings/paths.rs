@@ -4,9 +4,9 @@
 use std::path::{Path, PathBuf};
 
 /// Returns the path of `file` relative to the repository root, with symbolic links resolved. For a
-/// file in no repository, the path is relative to the working directory. If the file is not under
-/// that directory either, the path is absolute. Returns `None` for anything but a regular file,
-/// such as a pipe.
+/// file in no repository, the path is relative to the working directory, or absolute if the file is
+/// outside that directory. Returns `None` if `file` is not a regular file, for example if it is a
+/// pipe.
 pub fn from_root(file: &str) -> Option<PathBuf> {
     let file = Path::new(file).canonicalize().ok()?;
     if !file.is_file() {

@@ -14,7 +14,7 @@ const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 /// The placeholder path for input that has no file. GitHub rejects a result without a location.
 const NO_FILE: &str = "lbsteward-input";
-const NOT_IN_URI: &AsciiSet = &NON_ALPHANUMERIC
+const ESCAPED_IN_URI: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
     .remove(b'-')
     .remove(b'.')
@@ -119,6 +119,6 @@ fn uri(path: &Path) -> String {
     let scheme = if path.is_absolute() { "file://" } else { "" };
     format!(
         "{scheme}{}",
-        percent_encode(path.as_os_str().as_encoded_bytes(), NOT_IN_URI)
+        percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED_IN_URI)
     )
 }

@@ -1,5 +1,6 @@
-//! Formats the results of `lbsteward check` as plain text: one line for each finding and for each
-//! policy exception that applies, and then a summary.
+//! Formats the results of `lbsteward check` as plain text: one line for each violation, each
+//! unknown result and each policy exception that applies. The input that was not rendered comes
+//! next, and the summary comes last.
 
 use lbsteward_core::audit::CheckResult;
 

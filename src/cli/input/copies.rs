@@ -25,7 +25,8 @@ pub struct SourcedResult {
     pub result: CheckResult,
     /// The resolved path of the manifest's file.
     pub path: PathBuf,
-    /// With `name`, identifies the object in that file that has the load balancer.
+    /// The kind and the name of the manifest. They can differ from `result.object`, which may be a
+    /// Service that a controller creates for the manifest.
     pub kind: String,
     pub name: String,
 }
@@ -44,6 +45,7 @@ type VariantChoice = BTreeMap<usize, BTreeSet<usize>>;
 
 /// All manifests of the input, grouped by object and by variant.
 pub struct ManifestSet {
+    /// The sources, sorted by name.
     sources: Vec<Arc<Source>>,
     objects: Vec<(ObjectTitle, Vec<Variant>)>,
     /// The index of each object in `objects`.
@@ -90,20 +92,21 @@ impl ManifestSet {
         }
     }
 
-    /// Calls `check` once for each view, and returns the worst results for each definition, ordered
-    /// by file.
+    /// Calls `check` once for each view, and returns the results ordered by file. Each definition
+    /// gets its results from the worst of the views that suit its file.
     pub fn judge(&self, check: impl Fn(Vec<&Manifest>) -> Vec<CheckResult>) -> Vec<SourcedResult> {
         let nearest = Vec::from_iter((0..self.sources.len()).map(|it| self.nearest(it)));
         // The key holds the indices of the source, the object and the variant.
         let mut worst = BTreeMap::<(usize, usize, usize), Vec<CheckResult>>::new();
         let mut without_source = BTreeMap::<ObjectTitle, Vec<CheckResult>>::new();
         let keep_worse = |kept: &mut Vec<CheckResult>, found: &[CheckResult]| {
-            let verdict = |all: &[CheckResult]| all.iter().map(|it| it.result).max();
-            if verdict(found) > verdict(kept) {
+            let severity = |all: &[CheckResult]| all.iter().map(|it| it.result).max();
+            if severity(found) > severity(kept) {
                 *kept = found.to_vec();
             }
         };
         for view in self.views(&nearest) {
+            // If the view allows several variants of an object, the first one is used.
             let variant_in_view =
                 |object: usize| view.get(&object).and_then(|it| it.first().copied());
             let variant_in_view = |object: usize| variant_in_view(object).unwrap_or_default();
@@ -119,7 +122,7 @@ impl ManifestSet {
             };
             let suits = Vec::from_iter(nearest.iter().map(suits));
             for (title, results) in by_title {
-                let Some(object) = self.defining(&title) else {
+                let Some(object) = self.object_index(&title) else {
                     keep_worse(without_source.entry(title).or_default(), &results);
                     continue;
                 };
@@ -144,8 +147,8 @@ impl ManifestSet {
                 name: title.name.clone(),
             }));
         };
-        // Keep the definitions within a file in their original order, which the `locate` module
-        // relies on to find their line numbers.
+        // If a file defines one object several times, keep those definitions in their original
+        // order. The `locate` module relies on that order to find their line numbers.
         let mut worst = Vec::from_iter(worst);
         worst.sort_by_key(|(copy, _)| (copy.0, copy.1, self.order.get(copy)));
         for ((source, object, _), results) in worst {
@@ -158,7 +161,7 @@ impl ManifestSet {
     }
 
     /// Returns the index of the object that a result refers to.
-    fn defining(&self, title: &ObjectTitle) -> Option<usize> {
+    fn object_index(&self, title: &ObjectTitle) -> Option<usize> {
         // Cilium creates a Service `cilium-ingress-NAME` for an Ingress, and the result has the
         // name of that Service.
         let ingress = || {
@@ -204,8 +207,11 @@ impl ManifestSet {
     }
 
     /// Returns a small set of views to check. `nearest` holds the result of `Self::nearest` for
-    /// each source. A source may depend on other objects, such as its Namespace. Each nearest
-    /// variant of such an object appears in at least one view that suits the source.
+    /// each source.
+    ///
+    /// A source's results depend on the objects that it defines, on their Namespaces, and on all
+    /// classes and parameter objects. Each nearest variant of these objects appears in at least one
+    /// view that suits the source.
     fn views(&self, nearest: &[VariantChoice]) -> Vec<VariantChoice> {
         let mut namespaces = vec![BTreeSet::new(); self.sources.len()];
         for (title, variants) in &self.objects {
@@ -215,7 +221,7 @@ impl ManifestSet {
         }
         let mut views = vec![VariantChoice::new()];
         for (source, choice) in nearest.iter().enumerate() {
-            place(&mut views, choice);
+            ensure_view(&mut views, choice);
             for (object, title, variants) in self.with_several_variants() {
                 let matters = match title.kind.as_str() {
                     "Namespace" => namespaces[source].contains(title.name.as_str()),
@@ -228,7 +234,7 @@ impl ManifestSet {
                 for variant in (0..variants.len()).filter(|it| matters && is_near(it)) {
                     let mut narrower = choice.clone();
                     narrower.insert(object, BTreeSet::from([variant]));
-                    place(&mut views, &narrower);
+                    ensure_view(&mut views, &narrower);
                 }
             }
         }
@@ -236,9 +242,9 @@ impl ManifestSet {
     }
 }
 
-/// Restricts the first view that is compatible with `wanted` to those variants. If no view is
-/// compatible, adds `wanted` as a new view.
-fn place(views: &mut Vec<VariantChoice>, wanted: &VariantChoice) {
+/// Makes sure that some view uses only variants that `wanted` allows. The first compatible view is
+/// narrowed to those variants. If no view is compatible, `wanted` becomes a new view.
+fn ensure_view(views: &mut Vec<VariantChoice>, wanted: &VariantChoice) {
     let allows = |view: &&mut VariantChoice| {
         (wanted.iter()).all(|(at, it)| view.get(at).is_none_or(|has| !has.is_disjoint(it)))
     };

@@ -17,8 +17,8 @@ pub struct LocatedObject<T> {
     pub object: T,
 }
 
-/// Removes null fields, because the API server treats them as absent. Nulls inside lbsteward's tag
-/// maps are mistakes, so they are kept and make decoding fail.
+/// Removes null fields, because the API server treats them as absent. A null inside one of
+/// lbsteward's maps of tags or annotations is a mistake, so it is kept and makes decoding fail.
 pub fn drop_nulls(value: &mut Value) {
     const STRING_MAPS: [&str; 3] = ["tags", "defaults", "enforced"];
     match value {
@@ -70,9 +70,13 @@ pub fn decode<T: DeserializeOwned>(
     rejects_unknown: fn(&str) -> bool,
 ) -> anyhow::Result<T> {
     let mut unknown = Vec::new();
-    let mut note = |path: serde_ignored::Path| unknown.push(path.to_string().replace(".?", ""));
-    let object =
-        serde_path_to_error::deserialize(serde_ignored::Deserializer::new(document, &mut note));
+    // `serde_ignored` writes `.?` in a path for each `Option` that the path passes through.
+    let mut record_unknown =
+        |path: serde_ignored::Path| unknown.push(path.to_string().replace(".?", ""));
+    let object = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(
+        document,
+        &mut record_unknown,
+    ));
     let object = object.map_err(|error| {
         let cause = error.inner().to_string();
         let is_scalar = ["boolean", "integer", "floating point"]

@@ -13,8 +13,8 @@ use super::merges::MergedInOrder;
 const MAX_FILE_MIB: usize = 16;
 const MAX_DEPTH: usize = 64;
 const MAX_DOCUMENTS: usize = 50_000;
-/// The limit on YAML nodes, which bounds memory use. A map counts as at least two nodes, and takes
-/// about 650 bytes of memory however short its text is.
+/// The limit on YAML nodes. The size of a file alone does not bound memory use well, because even a
+/// tiny map, which counts as only two nodes, takes about 650 bytes.
 const MAX_NODES: usize = 1_000_000;
 /// The limit on two separate counts: the nodes inside YAML anchors, and the nodes that aliases
 /// expand to.
@@ -83,6 +83,7 @@ impl Text {
     pub fn from_reader(reader: impl Read) -> std::io::Result<Self> {
         let (mut bytes, limit) = (Vec::new(), MAX_FILE_MIB << 20);
         reader.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+        // Despite the name, this also decodes UTF-16 text that starts with a byte order mark.
         let (content, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
         Ok(Self {
             content: content.into_owned(),
@@ -106,6 +107,8 @@ impl Text {
             true => parse(&yaml, MergeKeyPolicy::AsOrdinary).map_err(explain)?,
             false => Vec::new(),
         };
+        // These two mistakes are found in the whole text. They are a flaw only of the documents
+        // whose parsed content they have damaged.
         let (space, encoding) = (self.misplaced_space(), self.wrong_encoding());
         let document = |(index, value): (usize, Value)| {
             let is_odd = |text: &str, is_key| match is_key {
@@ -192,6 +195,7 @@ impl Text {
         ParseError { message, line }
     }
 
+    /// Returns a message about the first match of `MISPLACED_SPACE`, if there is one.
     fn misplaced_space(&self) -> Option<String> {
         if self.content.is_ascii() {
             return None;
@@ -240,8 +244,8 @@ fn has_text(value: &Value, is_wanted: &impl Fn(&str, bool) -> bool) -> bool {
     }
 }
 
-/// Parses all documents, within the `MAX_` limits above, which the manual documents. The library's
-/// other limits are set high enough that a documented limit is always reached first.
+/// Parses all documents, within the `MAX_` limits above. The manual lists those limits. The
+/// library's other limits are set so high that one of the listed limits is always reached first.
 fn parse<T: DeserializeOwned>(
     yaml: &str,
     merge_keys: MergeKeyPolicy,

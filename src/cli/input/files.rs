@@ -49,7 +49,7 @@ pub struct ListedFile {
     pub path: PathBuf,
     pub source: Arc<Source>,
     /// True if the user passed this file directly, and false if it was found in a folder.
-    pub is_named: bool,
+    pub is_explicit: bool,
 }
 
 /// The files to read. Each file appears once, even if several paths lead to it.
@@ -108,17 +108,18 @@ impl Listing {
         self.excluded.append(&mut excluded);
     }
 
-    /// Adds a file. `is_named` has the meaning of `ListedFile::is_named`.
-    fn add(&mut self, path: PathBuf, is_named: bool) {
+    /// Adds a file, unless it is already listed. A file that was both passed directly and found in
+    /// a folder counts as explicit.
+    fn add(&mut self, path: PathBuf, is_explicit: bool) {
         let source = Arc::new(Source::of(&path));
         match self.positions.get(&source.path) {
-            Some(&position) => self.files[position].is_named |= is_named,
+            Some(&position) => self.files[position].is_explicit |= is_explicit,
             None => {
                 self.positions.insert(source.path.clone(), self.files.len());
                 self.files.push(ListedFile {
                     path,
                     source,
-                    is_named,
+                    is_explicit,
                 });
             }
         }

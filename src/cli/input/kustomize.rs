@@ -86,6 +86,7 @@ pub struct Kustomization {
     /// The files and folders that the kustomization includes, each as written and as a resolved
     /// path.
     resources: Vec<(String, PathBuf)>,
+    /// The resolved paths of the files from which patches, replacements and transformers are read.
     patch_files: Vec<PathBuf>,
     /// Descriptions of the Helm charts and generator plugins that the kustomization uses.
     generators: Vec<String>,
@@ -150,11 +151,13 @@ impl Kustomization {
         }
     }
 
+    /// Records the edits of one entry in a list of patches, replacements or transformers. `field`
+    /// is the name of that list.
     fn add_entry(&mut self, field: &'static str, entry: &Value) {
         let entry = &with_lower_case_keys(entry);
         let Some(documents) = self.content_of(entry) else {
-            // The patch could not be read, so assume that it may create a load balancer. The
-            // `unbuilt` module assumes that of any patch that contains the word `LoadBalancer`.
+            // A patch that cannot be read may create a load balancer. Its content is set to the
+            // word `LoadBalancer`, which the `unbuilt` module always treats as risky.
             let change = patch(&entry["target"], &"LoadBalancer".into());
             return self.edits.push(Edit { field, change });
         };
@@ -171,6 +174,7 @@ impl Kustomization {
                 "replacements" => replacements(it),
                 _ if entry["target"].is_object() => vec![patch(&entry["target"], it)],
                 "transformers" => vec![self.transformer(&with_lower_case_keys(it))],
+                // A patch without a `target` selects the object with its own kind and name.
                 _ => {
                     let own = [("kind", &it["kind"]), ("name", &it["metadata"]["name"])];
                     let own = own.map(|(key, value)| (key, value.clone()));
@@ -182,7 +186,8 @@ impl Kustomization {
     }
 
     /// Returns a transformer as one patch. The patch includes the content of the files from which
-    /// the transformer loads its patches or replacements.
+    /// the transformer loads its patches or replacements. As in `add_entry`, the word
+    /// `LoadBalancer` takes the place of a file that cannot be read.
     fn transformer(&mut self, spec: &Value) -> Change {
         let listed = ["paths", "replacements"]
             .into_iter()
@@ -200,7 +205,8 @@ impl Kustomization {
     }
 
     /// Returns the documents of a patch or transformer entry, or `None` if they cannot be read. The
-    /// entry can be inline YAML text, the path of a file, or the document itself.
+    /// entry can be inline YAML text, the path of a file, or the document itself. A file is also
+    /// recorded in `self.patch_files`.
     fn content_of(&mut self, entry: &Value) -> Option<Vec<Value>> {
         let string = entry.as_str();
         let inline = entry["patch"].as_str();
@@ -220,10 +226,16 @@ impl Kustomization {
         read_documents(&path).ok()
     }
 
-    /// Classifies the included resources that were not read. A local resource is added to
-    /// `self.outside`, for example if it is not under `roots`, the paths given with `-f`. Remote
-    /// resources, Helm charts and generators are returned.
-    pub fn sort_resources(&mut self, listing: &Listing, roots: &[PathBuf]) -> Vec<UnrenderedInput> {
+    /// Classifies the included resources that were neither read nor excluded. `roots` holds the
+    /// paths given with `-f`.
+    ///
+    /// A local file, or a folder outside `roots`, is added to `self.outside`. A resource that does
+    /// not exist on disk, such as a URL, is returned, and so are Helm charts and generators.
+    pub fn classify_unread_resources(
+        &mut self,
+        listing: &Listing,
+        roots: &[PathBuf],
+    ) -> Vec<UnrenderedInput> {
         let mut unread = self.generators.clone();
         for (written, path) in &self.resources {
             let is_under = |folders: &[PathBuf]| folders.iter().any(|it| path.starts_with(it));
@@ -314,9 +326,9 @@ pub fn inclusions(all: &[Kustomization]) -> Vec<BTreeSet<&Path>> {
     inclusions
 }
 
-/// Removes the kustomizations that `-k` builds from `all`: the one in `folder`, and those that it
-/// includes. Their output is checked instead. Returns the paths that only the removed
-/// kustomizations include, so that the caller can skip those files.
+/// Removes from `all` the kustomization in `folder`, and the kustomizations that it includes. `-k`
+/// builds these, so their output is checked instead. Returns the paths that no remaining
+/// kustomization includes but a removed one does, so that the caller can skip those files.
 pub fn drop_built(all: &mut Vec<Kustomization>, folder: &Path) -> HashSet<PathBuf> {
     let mut built = HashSet::from([folder.to_owned()]);
     if let Some(position) = all.iter().position(|it| it.folder() == folder) {

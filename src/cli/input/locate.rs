@@ -54,7 +54,7 @@ const REQUEST_FIELDS: [&str; 3] = [
 ];
 
 /// Sets the line number of each violation. Each result gets the line of its first violation, or
-/// else the line of the object's name.
+/// else the line of the object's name. Results get no lines if their file has no findings at all.
 pub fn add_lines(results: &mut [CheckResult], profile: &Profile) {
     let mut by_file = BTreeMap::<String, Vec<&mut CheckResult>>::new();
     for result in results {
@@ -68,12 +68,12 @@ pub fn add_lines(results: &mut [CheckResult], profile: &Profile) {
             && Path::new(&file).is_file()
             && let Ok(text) = Text::read(Path::new(&file))
         {
-            add_lines_of(&text.content, results, profile);
+            add_lines_in_file(&text.content, results, profile);
         }
     }
 }
 
-fn add_lines_of(text: &str, results: Vec<&mut CheckResult>, profile: &Profile) {
+fn add_lines_in_file(text: &str, results: Vec<&mut CheckResult>, profile: &Profile) {
     let documents = outline::documents(text);
     let mut by_name = HashMap::<&str, Vec<&Node>>::new();
     for node in documents.iter().flat_map(|it| objects(it)) {
@@ -89,6 +89,8 @@ fn add_lines_of(text: &str, results: Vec<&mut CheckResult>, profile: &Profile) {
             .unwrap_or_default();
         // The items of a ServiceList may omit their kind.
         copies.retain(|it| [title.kind.as_str(), ""].contains(&it.text_at("kind")));
+        // An object without a namespace was checked in the default namespace, so it is the second
+        // choice.
         prefer(&mut copies, |it| {
             it.text_at("metadata.namespace") == title.namespace
         });
@@ -103,7 +105,8 @@ fn add_lines_of(text: &str, results: Vec<&mut CheckResult>, profile: &Profile) {
         };
         *earlier += 1;
         let object = Object { node, profile };
-        let name = object.field(&["metadata.name"]);
+        let name = object.field_line(&["metadata.name"]);
+        // `violations` has one entry for each finding that is not exempt, in the same order.
         let findings = (result.findings.iter()).filter(|it| it.outcome != Outcome::Exempt);
         for (problem, finding) in result.violations.iter_mut().zip(findings) {
             problem.line = object.line_of(finding).or(name);
@@ -139,25 +142,26 @@ impl Object<'_> {
     fn line_of(&self, finding: &Finding) -> Option<usize> {
         let of_reason = || match finding.reason {
             Reason::ScopeNotAllowed | Reason::ScopeMismatch | Reason::ScopeUnsupported => {
-                self.scope()
+                self.scope_line()
             }
             Reason::SourceNotAllowed => self
-                .field(&RANGE_FIELDS)
+                .field_line(&RANGE_FIELDS)
                 .or_else(|| self.annotation_line(&RANGE_ANNOTATIONS)),
             Reason::WeakTLS => self.annotation_line(&TLS_ANNOTATIONS),
-            Reason::InvalidTag | Reason::TooManyTags => self.tags(),
+            Reason::InvalidTag | Reason::TooManyTags => self.tags_line(),
             _ => None,
         };
         self.line_of_key(finding)
             .or_else(of_reason)
-            .or_else(|| self.port(finding))
+            .or_else(|| self.port_line(finding))
     }
 
     /// Returns the line of the first of these fields that the object has.
-    fn field(&self, paths: &[&str]) -> Option<usize> {
+    fn field_line(&self, paths: &[&str]) -> Option<usize> {
         paths.iter().find_map(|it| Some(self.node.field(it)?.line))
     }
 
+    /// Returns the entry `key` of the map at the dotted path `map`. The key may contain dots.
     fn entry(&self, map: &str, key: &str) -> Option<Field<'_>> {
         let fields = self.node.field(map)?.value.fields();
         fields.into_iter().find(|it| it.key == key)
@@ -182,8 +186,8 @@ impl Object<'_> {
     }
 
     /// Returns the line of the field or annotation where a new tag would be added.
-    fn tags(&self) -> Option<usize> {
-        self.field(&["spec.tags"])
+    fn tags_line(&self) -> Option<usize> {
+        self.field_line(&["spec.tags"])
             .or_else(|| Some(self.tag_lists().next()?.line))
     }
 
@@ -202,14 +206,15 @@ impl Object<'_> {
         let tag = tag.map(|it| it.line);
         // A finding has a `gap` if it is about a tag's value.
         if finding.gap.is_some() {
-            return tag.or_else(|| self.tags());
+            return tag.or_else(|| self.tags_line());
         }
         // A key for one attribute of a list-valued annotation has the form `ANNOTATION#ATTRIBUTE`.
         self.annotation_line(&[key.split('#').next()?]).or(tag)
     }
 
-    /// Returns the line that declares one of the finding's ports.
-    fn port(&self, finding: &Finding) -> Option<usize> {
+    /// Returns the line that declares one of the finding's ports, or else the line of the ALB's
+    /// `listen-ports` annotation. Returns `None` for a finding without ports.
+    fn port_line(&self, finding: &Finding) -> Option<usize> {
         let lists = ["spec.ports", "spec.listeners"].into_iter();
         let entries = lists.filter_map(|it| self.node.field(it));
         let mut ports = entries
@@ -231,7 +236,7 @@ impl Object<'_> {
 
     /// Returns the line that decides whether the load balancer is internal or public. If there are
     /// several scope annotations, one that asks for a public load balancer is preferred.
-    fn scope(&self) -> Option<usize> {
+    fn scope_line(&self) -> Option<usize> {
         let of_services = self
             .profile
             .scope_annotations
@@ -247,13 +252,13 @@ impl Object<'_> {
         let of_ingresses = (of_ingresses.filter_map(|it| self.annotation(it)))
             .map(|it| (it.value.text == "internal", it.line));
         let scope_annotation_line = of_services.chain(of_ingresses).min().map(|(_, line)| line);
-        (self.field(&[SCOPE_FIELD]).or(scope_annotation_line))
+        (self.field_line(&[SCOPE_FIELD]).or(scope_annotation_line))
             .or_else(|| {
                 self.annotation_line(&[
                     "appgw.ingress.kubernetes.io/use-private-ip",
                     CLASS_ANNOTATION,
                 ])
             })
-            .or_else(|| self.field(&REQUEST_FIELDS))
+            .or_else(|| self.field_line(&REQUEST_FIELDS))
     }
 }

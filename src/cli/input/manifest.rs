@@ -71,6 +71,7 @@ pub fn frontend(
     if let Some(fields) = located.object.as_object_mut() {
         fields.remove("status");
     }
+    // A `DynamicObject` accepts any spec, so check here that these annotations are all strings.
     if let Some(annotations) = located.object.pointer("/spec/infrastructure/annotations") {
         let origin = format!("{}: spec.infrastructure.annotations", located.origin);
         decode::<StringMap>(&origin, annotations.clone(), |_| false)?;

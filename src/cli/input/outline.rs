@@ -87,6 +87,7 @@ pub fn documents(text: &str) -> Vec<Rc<Node>> {
 /// file that precede `text`.
 fn parse(text: &str, lines_before: usize, documents: &mut Vec<Rc<Node>>) {
     // The stack of lists and maps that have begun and not yet ended, each with its anchor ID.
+    // The parser uses the ID 0 for a node without an anchor.
     let mut open = Vec::<(Node, usize)>::new();
     let mut anchors = HashMap::<usize, Rc<Node>>::new();
     let mut options = serde_saphyr::granit_parser::Options::default();

@@ -8,15 +8,15 @@ use crate::cli::output;
 const MAX_LINES: usize = 20;
 const MAX_CHARACTERS: usize = 600;
 
-/// Returns the first `MAX_LINES` lines, each cut to `MAX_CHARACTERS`. If there are more, a last
-/// line such as `and 3 more with problems` counts them. `what` is the end of that line.
-pub fn capped(lines: &[String], what: &str) -> Vec<String> {
+/// Returns the first `MAX_LINES` lines, each cut to `MAX_CHARACTERS`. If there are more lines, a
+/// last line counts the rest. With the suffix `with problems`, it reads `and 3 more with problems`.
+pub fn capped(lines: &[String], suffix: &str) -> Vec<String> {
     let shorten = |line: &String| match line.char_indices().nth(MAX_CHARACTERS) {
         Some((end, _)) => format!("{}...", &line[..end]),
         None => line.clone(),
     };
     let more = lines.len().saturating_sub(MAX_LINES);
-    let last = (more > 0).then(|| format!("and {more} more {what}"));
+    let last = (more > 0).then(|| format!("and {more} more {suffix}"));
     let first = lines.iter().take(MAX_LINES);
     first.map(shorten).chain(last).collect()
 }

@@ -35,6 +35,7 @@ use crate::cli::cluster_info::{
 pub struct ObjectSummary {
     pub source: Arc<Source>,
     pub kind: String,
+    /// The object's name, or its `generateName` if it has no name.
     pub name: String,
     /// True for a Service of type LoadBalancer.
     pub is_balancer: bool,
@@ -67,9 +68,9 @@ pub struct Input {
     pub services: Vec<LocatedObject<Value>>,
     /// Ingresses, Gateways, and the classes and parameter objects that configure them.
     pub frontends: Vec<(ObjectKind, LocatedObject<Value>)>,
-    /// The number of objects in `frontends`, plus the number of objects of kinds that lbsteward
-    /// does not read. Objects that `import cluster` exported are not counted. `take_manifests`
-    /// later adds the Services to this count.
+    /// How many objects `check` reports in its summary, apart from IngressControllers. This counts
+    /// `frontends` and the objects of kinds that lbsteward does not read, unless `import cluster`
+    /// exported them. `take_manifests` later adds the Services.
     pub others: usize,
     pub infrastructure: Option<LocatedObject<Infrastructure>>,
     /// OpenShift's cluster-wide Ingress configuration, which is named `cluster`.
@@ -81,18 +82,20 @@ pub struct Input {
     /// One message for each file or object that could not be read. The rest of the input is still
     /// read.
     pub problems: Vec<String>,
-    /// How many files held no Kubernetes object.
-    pub passed_over: usize,
+    /// How many files were skipped because they are not manifests. Kustomizations, patches and
+    /// templates count too.
+    pub skipped_files: usize,
     /// How many files and folders `--exclude` left out.
     pub excluded: usize,
     /// The input that another tool has to render first, such as a Helm chart.
     pub(super) unrendered: BTreeSet<UnrenderedInput>,
     /// The kustomizations that were found in a folder and were not built with `-k`.
     pub(super) kustomizations: Vec<Kustomization>,
+    /// A summary of each object whose kind is in `kinds_read`, for the `unbuilt` module.
     pub(super) summaries: Vec<ObjectSummary>,
-    /// The file and the content of an object's first definition, keyed by its kind and name. Only
-    /// objects that must not have conflicting definitions, such as policies, are recorded.
-    unique: BTreeMap<String, (String, Value)>,
+    /// The first definition of each object whose definitions must all agree, such as a policy. The
+    /// key identifies the object. The value is the file, and the field that `is_first` compares.
+    first_definitions: BTreeMap<String, (String, Value)>,
 }
 
 impl Input {
@@ -122,6 +125,8 @@ impl Input {
         input
     }
 
+    /// Adds the objects in one source's documents, including the items of lists. Of the documents
+    /// that are not objects, only the first that counts as a problem is reported.
     pub(super) fn add_documents(
         &mut self,
         source: &Arc<Source>,
@@ -147,8 +152,8 @@ impl Input {
             }
         }
         let is_problem = |value: &Value| {
-            // A document with only `metadata` or `spec` is probably half of an object that a stray
-            // `---` has split.
+            // In a file that has objects, a document with `metadata` or `spec` is probably half of
+            // an object that a stray `---` has split.
             let is_part =
                 has_objects && ["metadata", "spec"].iter().any(|it| value[it].is_object());
             strictness == Strictness::OnlyObjects || is_part || is_broken_object(value)
@@ -164,7 +169,7 @@ impl Input {
                 "{name}: a document is not a Kubernetes object: {cause}"
             ));
         }
-        self.passed_over += usize::from(!has_objects && source.file.is_some());
+        self.skipped_files += usize::from(!has_objects && source.file.is_some());
         if (non_objects.iter()).any(|(value, _)| unrendered::mentions_balancer(value)) {
             self.unrendered.insert(UnrenderedInput {
                 mentions_balancer: true,
@@ -173,6 +178,8 @@ impl Input {
         }
     }
 
+    /// Adds one object to the field for its kind. `flaw` is the `Document::flaw` of its document,
+    /// and is an error only if lbsteward reads this object.
     fn add_object(
         &mut self,
         source: &Arc<Source>,
@@ -273,6 +280,7 @@ impl Input {
                     self.platform = Some(located.decode_strictly::<ClusterInfo>()?.object.platform);
                 }
             }
+            // A NodeMetadata does not affect load balancers, so it is only validated.
             ("lbsteward.io/v1", "NodeMetadata") => drop(located.decode_strictly::<NodeMetadata>()?),
             ("v1", "Service") => self.services.push(located),
             ("v1", "Namespace") => self.namespaces.push(located.decode()?),
@@ -306,8 +314,9 @@ impl Input {
         field: &str,
     ) -> anyhow::Result<bool> {
         let content = &located.object[field];
-        let Some((file, first)) = self.unique.get(&identity) else {
-            (self.unique).insert(identity, (located.source.name.clone(), content.clone()));
+        let Some((file, first)) = self.first_definitions.get(&identity) else {
+            (self.first_definitions)
+                .insert(identity, (located.source.name.clone(), content.clone()));
             return Ok(true);
         };
         ensure!(

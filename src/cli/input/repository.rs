@@ -43,24 +43,26 @@ impl Input {
         for file in kustomizations {
             input.add_listed(file, true);
         }
-        // A patch file looks like a manifest, but holds only a fragment of an object.
+        // A patch file looks like a manifest, but holds only a fragment of an object. The
+        // kustomizations were read first, so that their patch files can be skipped.
         let patches: HashSet<PathBuf> = kustomize::patch_files(&input.kustomizations);
+        // The output of `-k` is checked instead of the files from which it is built.
         let built = flags
             .kustomize
             .as_ref()
             .map(|it| kustomize::drop_built(&mut input.kustomizations, &resolved(it)));
         let is_built = |file: &&ListedFile| {
-            !file.is_named && built.iter().any(|it| it.contains(&file.source.path))
+            !file.is_explicit && built.iter().any(|it| it.contains(&file.source.path))
         };
         for file in others.into_iter().filter(|it| !is_built(it)) {
-            match patches.contains(&file.source.path) && !file.is_named {
-                true => input.passed_over += 1,
+            match patches.contains(&file.source.path) && !file.is_explicit {
+                true => input.skipped_files += 1,
                 false => input.add_listed(file, false),
             }
         }
         let roots = Vec::from_iter(flags.filename.iter().map(|it| resolved(it)));
         for kustomization in &mut input.kustomizations {
-            (input.unrendered).extend(kustomization.sort_resources(&listing, &roots));
+            (input.unrendered).extend(kustomization.classify_unread_resources(&listing, &roots));
         }
         if let Some(folder) = &flags.kustomize {
             let built = kustomize::build(folder).and_then(|(source, text)| {
@@ -82,14 +84,14 @@ impl Input {
     /// Returns the clauses of the summary line that count the input that was not checked.
     pub fn left_out(&self) -> Vec<String> {
         let mut clauses = Vec::new();
-        if self.passed_over > 0 {
+        if self.skipped_files > 0 {
             let (one, several) = (
                 "file that is not a manifest",
                 "files that are not manifests",
             );
             clauses.push(format!(
                 "skipped {}",
-                counted(self.passed_over, one, several)
+                counted(self.skipped_files, one, several)
             ));
         }
         if self.excluded > 0 {
@@ -115,21 +117,21 @@ impl Input {
             Ok(text) => text,
             Err(error) => return self.problems.push(format!("{}: {error}", source.name)),
         };
-        if !file.is_named
+        if !file.is_explicit
             && let Some(chart) = unrendered::chart_of(&file.path, &text.content)
         {
-            self.passed_over += 1;
+            self.skipped_files += 1;
             self.unrendered.insert(chart);
             return;
         }
         match text.documents() {
             Ok(documents) if is_kustomization && documents.iter().all(is_for_kustomize) => {
-                self.passed_over += 1;
+                self.skipped_files += 1;
                 let read = |it: &Document| Kustomization::new(source, &it.value);
                 self.kustomizations.extend(documents.iter().map(read));
             }
             Ok(documents) => {
-                let strictness = match file.is_named {
+                let strictness = match file.is_explicit {
                     true => Strictness::OnlyObjects,
                     false => Strictness::Anything,
                 };
@@ -141,7 +143,10 @@ impl Input {
 
     /// Handles a file that could not be parsed. A file that the user passed directly is always a
     /// problem. A file that was found in a folder is a problem if it looks like a manifest or a
-    /// kustomization. Templates and all other files in a folder are skipped.
+    /// kustomization, unless it is a template.
+    ///
+    /// Any other file is skipped. It is also reported as not rendered if it looks like a manifest
+    /// or a kustomization, or contains the word `LoadBalancer`.
     fn add_unreadable(
         &mut self,
         file: &ListedFile,
@@ -153,16 +158,17 @@ impl Input {
         // Remove NUL bytes, so that keys are also found in UTF-16 text that has no byte order mark.
         let plain = text.replace('\0', "");
         let keys = OBJECT_KEY.captures_iter(&plain).filter_map(|it| it.get(1));
+        // A file looks like a manifest if it has at least two of the three keys.
         let is_manifest = HashSet::<&str>::from_iter(keys.map(|it| it.as_str())).len() > 1;
         let is_template = unrendered::is_template(text, error.line);
-        if file.is_named || (!is_template && (is_manifest || is_kustomization)) {
+        if file.is_explicit || (!is_template && (is_manifest || is_kustomization)) {
             let advice = match is_template {
                 true => "; it looks like a template, so render it first, as `helm template` does",
                 false => "",
             };
             return self.problems.push(format!("{name}: {error}{advice}"));
         }
-        self.passed_over += 1;
+        self.skipped_files += 1;
         let has_balancer = plain.contains("LoadBalancer");
         if is_manifest || is_kustomization || has_balancer {
             self.unrendered.insert(UnrenderedInput {

@@ -109,10 +109,11 @@ impl Input {
     /// Returns the IngressControllers as if they had just been created. Those without a namespace
     /// are put in `namespace`.
     pub fn controllers_in(&self, namespace: &str) -> Vec<IngressController> {
-        let as_applied = |(index, located): (usize, &LocatedObject<IngressController>)| {
+        let as_created = |(index, located): (usize, &LocatedObject<IngressController>)| {
             let mut controller = as_new(located.object.clone(), namespace);
-            // If two IngressControllers claim the same address, the first in the input wins. So all
-            // get the same creation time, and their position as the resource version.
+            // If two IngressControllers claim the same address, the older one wins, and the
+            // resource version breaks a tie. To make the first in the input win, all get the same
+            // creation time, and their position as the resource version.
             (
                 controller.metadata.creation_timestamp,
                 controller.metadata.resource_version,
@@ -122,10 +123,12 @@ impl Input {
         self.controllers
             .iter()
             .enumerate()
-            .map(as_applied)
+            .map(as_created)
             .collect()
     }
 
+    /// Returns a snapshot with `services`, and with the input's IngressControllers and Namespaces.
+    /// IngressControllers without a namespace are put in `namespace`.
     pub fn snapshot(&self, cluster: Cluster, services: Vec<Service>, namespace: &str) -> Snapshot {
         let mut snapshot = Snapshot::new(cluster, services, self.controllers_in(namespace));
         snapshot.openshift = self.openshift();
@@ -142,8 +145,9 @@ impl Input {
         self.infrastructure.is_some().then(config)
     }
 
-    /// Decodes and returns the objects that can affect a load balancer. Objects without a namespace
-    /// are put in `namespace`. An object that cannot be decoded is added to `problems`.
+    /// Returns the IngressControllers, Namespaces, Services and `frontends` as manifests. All but
+    /// the IngressControllers are moved out of the input. Objects without a namespace are put in
+    /// `namespace`. For an object that cannot be decoded, a message is added to `problems`.
     pub fn take_manifests(&mut self, namespace: &str) -> ManifestSet {
         let mut all = Vec::new();
         let controllers = self.controllers.iter().zip(self.controllers_in(namespace));
@@ -163,24 +167,25 @@ impl Input {
             let source = located.source.clone();
             all.push((source, frontend(kind, located, namespace).map(Some)));
         }
-        let mut placed = Vec::new();
+        let mut decoded = Vec::new();
         for (source, manifest) in all {
             match manifest {
                 Ok(manifest) => {
-                    placed.extend(manifest.map(|manifest| SourcedManifest { source, manifest }))
+                    decoded.extend(manifest.map(|manifest| SourcedManifest { source, manifest }))
                 }
                 Err(problem) => self.problems.push(format!("{problem:#}")),
             }
         }
-        ManifestSet::new(placed)
+        ManifestSet::new(decoded)
     }
 
     /// Checks the objects against the policies, and returns a result for each load balancer that
     /// they would get.
-    pub fn judge(&self, copies: &ManifestSet, cluster: &Cluster) -> Vec<SourcedResult> {
-        copies.judge(|manifests| self.snapshot_of(manifests, cluster).check())
+    pub fn judge(&self, set: &ManifestSet, cluster: &Cluster) -> Vec<SourcedResult> {
+        set.judge(|manifests| self.snapshot_of(manifests, cluster).check())
     }
 
+    /// Returns the snapshot of one view, which holds one variant of each object (see `copies`).
     fn snapshot_of(&self, manifests: Vec<&Manifest>, cluster: &Cluster) -> Snapshot {
         let (mut controllers, mut services) = (Vec::new(), Vec::new());
         let (mut namespaces, mut frontends) = (Vec::new(), Objects::default());

@@ -35,8 +35,9 @@ static RISKY_SERVICE_PATCH: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
-/// Matches a patch that could give a load balancer to an Ingress or a Gateway. Patches that remove
-/// fields match too, because an Ingress that loses its class gets the default class.
+/// Matches a patch that could give a load balancer to an Ingress or a Gateway. A patch that
+/// replaces a whole map, such as `spec`, matches too. It can remove the class without naming it,
+/// and an Ingress that loses its class gets the default class.
 static RISKY_FRONTEND_PATCH: LazyLock<Regex> = LazyLock::new(|| {
     let fields = r"load.?balancer|class|annotations|ingress\.|infrastructure|addresses|istio";
     let removals = r#""/spec"|"/metadata"|\$patch":"replace"#;
@@ -52,10 +53,11 @@ struct IncludedObject<'a> {
 
 impl Input {
     /// Returns an unknown result for each kustomization that must be built before it can be
-    /// checked. The load balancers that such a kustomization changes also become unknown in
-    /// `judged`, because their files differ from what would be applied. `judged` holds the results
-    /// of `check` so far. `reads_namespaces` is true if a policy depends on the labels or
-    /// annotations of Namespaces.
+    /// checked.
+    ///
+    /// `judged` holds the results of `check` so far. If such a kustomization changes one of those
+    /// load balancers, its result becomes unknown too, because its file is not what would be
+    /// applied. `reads_namespaces` is true if a policy reads Namespaces' labels or annotations.
     pub fn flag_unbuilt_kustomizations(
         &self,
         judged: &mut [SourcedResult],
@@ -80,9 +82,10 @@ impl Input {
         for (kustomization, own) in all.iter().zip(&inclusions) {
             let (mut files, mut is_unused) = (own.clone(), false);
             if kustomization.is_component {
-                let parents = (all.iter().zip(&inclusions))
-                    .filter(|(it, has)| !it.is_component && has.contains(kustomization.folder()));
-                files.extend(parents.flat_map(|(_, has)| has));
+                let parents = (all.iter().zip(&inclusions)).filter(|(it, included)| {
+                    !it.is_component && included.contains(kustomization.folder())
+                });
+                files.extend(parents.flat_map(|(_, included)| included));
                 // Flux can add a component to a kustomization without listing it there. So a
                 // component that no kustomization includes may apply to any file.
                 is_unused = files.len() == own.len();
@@ -129,7 +132,8 @@ impl Input {
 }
 
 /// Returns why the kustomization must be built, and the indices of the results that it changes.
-/// Returns `None` if it cannot affect any load balancer.
+/// Returns `None` if it cannot affect any load balancer. `targets` holds the objects to which the
+/// kustomization's edits apply.
 fn why_build_is_needed(
     kustomization: &Kustomization,
     targets: &[&IncludedObject],
@@ -193,8 +197,9 @@ fn may_affect_balancer(patch: &Patch, kind: &str) -> bool {
     }
 }
 
-/// Whether the patch may select the object. A patch whose name merely contains the object's name
-/// counts, because an included kustomization may have added a prefix or a suffix.
+/// Whether the patch may select the object. It is enough that the name in the patch's selector
+/// contains the object's name, because an included kustomization may have added a prefix or a
+/// suffix.
 fn selects(patch: &Patch, object: &ObjectSummary) -> bool {
     matches_pattern(&patch.kind, &object.kind)
         && (patch.name.contains(&object.name) || matches_pattern(&patch.name, &object.name))

@@ -63,8 +63,8 @@ impl UnrenderedInput {
     }
 }
 
-/// Whether the value, at any depth, sets a type field to `LoadBalancer` or embeds a whole Ingress
-/// or Gateway.
+/// Whether the value, at any depth, sets a type field to `LoadBalancer` or embeds a whole Ingress,
+/// Gateway, class or parameter object.
 pub fn mentions_balancer(value: &Value) -> bool {
     match value {
         // Patches and a chart's values are often YAML inside a string. `ype` matches both `type`
@@ -87,8 +87,8 @@ pub fn mentions_balancer(value: &Value) -> bool {
     }
 }
 
-/// Returns the Helm chart that has this file among its templates. Returns `None` for a file without
-/// `{{`, which is a plain manifest even inside a chart.
+/// Returns the Helm chart whose `templates` folder holds this file, if there is one. Returns `None`
+/// for a file without `{{`, because such a file is a plain manifest even inside a chart.
 pub fn chart_of(file: &Path, text: &str) -> Option<UnrenderedInput> {
     let folders = text.contains("{{").then(|| file.ancestors())?;
     let mut charts = (folders.filter(|it| it.ends_with("templates"))).filter_map(Path::parent);
@@ -96,10 +96,10 @@ pub fn chart_of(file: &Path, text: &str) -> Option<UnrenderedInput> {
     Some(UnrenderedInput::file("Helm chart", &display_name(chart)))
 }
 
-/// Whether the YAML parser failed at a Go or Jinja template expression. The parser may fail one
-/// line late, so both `broken_line`, where it failed, and the line before are checked. Expressions
-/// elsewhere in the file prove nothing, because alerts and dashboards in plain manifests also
-/// contain them.
+/// Whether the YAML parser failed at a Go or Jinja template expression. `broken_line` is the line
+/// at which it failed. The parser may fail one line late, so the last two lines with content up to
+/// that point are checked. Expressions elsewhere in the file prove nothing, because alerts and
+/// dashboards in plain manifests also contain them.
 pub fn is_template(text: &str, broken_line: Option<usize>) -> bool {
     let lines = text.lines().take(broken_line.unwrap_or_default());
     let has_content = |it: &&str| !matches!(*it, "" | "---") && !it.starts_with('#');
