@@ -5,6 +5,8 @@
 //! ```text
 //! cli ──> webhook, nodes, controller ──> sync ──> state, cloud ──> cache, telemetry ──> kube
 //! ```
+//!
+//! The helpers `http` and `listen` are not shown, and use no other module.
 
 mod cache;
 mod cli;

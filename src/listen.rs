@@ -36,7 +36,10 @@ impl ListenAddress {
         };
         let mut listeners = Vec::new();
         // The IPv6 socket accepts IPv4 connections too, unless net.ipv6.bindv6only is set.
-        #[expect(deprecated, reason = "only setting the option comes too late")]
+        #[expect(
+            deprecated,
+            reason = "the option cannot be set on a bound socket, but it can still be read"
+        )]
         if ipv6.only_v6()? {
             listeners.push(ipv4(ipv6.local_addr()?.port()).await?);
         }
@@ -79,7 +82,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_bare_port_takes_both_families_and_a_host_only_its_own() {
+    async fn a_bare_port_binds_ipv4_and_ipv6_but_a_host_binds_only_one() {
         for (text, expected) in [
             (":0", [true, true]),
             ("0.0.0.0:0", [true, false]),
@@ -93,7 +96,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_port_that_is_taken_in_one_family_is_refused() {
+    async fn a_bare_port_fails_if_it_is_in_use_on_either_ipv4_or_ipv6() {
         for text in ["127.0.0.1:0", "[::1]:0"] {
             let taken = bind(text).await.unwrap();
             let port = taken[0].local_addr().unwrap().port();
@@ -103,7 +106,7 @@ mod tests {
     }
 
     #[test]
-    fn a_malformed_address_is_told_both_forms() {
+    fn the_error_for_a_malformed_address_shows_both_valid_forms() {
         for text in ["", ":", "8080", ":65536", ":http", "::8080"] {
             let error = text.parse::<ListenAddress>().unwrap_err();
             assert!(error.ends_with("write HOST:PORT or :PORT"), "{error}");

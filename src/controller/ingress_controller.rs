@@ -38,6 +38,7 @@ pub async fn reconcile(
     };
     let is_deleting = controller.metadata.deletion_timestamp.is_some();
     if is_deleting {
+        // An empty list of requests stops the reading and tagging of its load balancers.
         context.cloud_sync.submit(&id, Vec::new(), None);
     }
     if is_deleting && deletion::is_finalized(controller) {
@@ -46,8 +47,9 @@ pub async fn reconcile(
             Err(error) => Err(report_if_denied(controller, error, &id, context).await),
         };
     }
-    // If the write of the owner references or the finalizer fails, report the failure but carry on,
-    // so that an existing Service is still repaired.
+    // Two writes come before the plan's writes: the owner references, which decide what the garbage
+    // collector may delete, and the finalizer. If either fails, keep the error in `early_failure`
+    // for the status and carry on, so that an existing Service is still repaired.
     let mut early_failure = None;
     let protections = deletion::protect(controller, &observed);
     if context.withheld().is_none() && !protections.is_empty() {
@@ -62,6 +64,7 @@ pub async fn reconcile(
     }
     let cluster = context.caches.cluster(context.settings.platform);
     let mut plan = plan::plan(controller, &cluster, &observed);
+    // `withheld` is the reason not to make the plan's writes, if there is one.
     let mut withheld = context
         .withheld()
         .or(controller.spec.paused.then_some("spec.paused is true"));
@@ -69,8 +72,8 @@ pub async fn reconcile(
 
     let mut with_updated_finalizer = None;
     if context.withheld().is_none() {
-        let may_take = !controller.spec.paused || deletion::is_finalized(controller);
-        let will_own = may_take && plan.role == Role::Owner && plan.active.is_some();
+        let may_own = !controller.spec.paused || deletion::is_finalized(controller);
+        let will_own = may_own && plan.role == Role::Owner && plan.active.is_some();
         match update_finalizer(controller, &observed, will_own, context).await {
             Ok(stored) => with_updated_finalizer = stored,
             Err(error) if is_race(&error) => return Err(error),
@@ -81,10 +84,10 @@ pub async fn reconcile(
             }
         }
     }
-    // Before creating an object or adding an owner reference, check that the cached
-    // IngressController is current. Deleting an IngressController orphans or deletes its Service,
-    // and the cache may show the Service's change first. The check is skipped after a successful
-    // write of the finalizer, which has already proved that the cached version is current.
+    // Deleting an IngressController orphans or deletes its Service, and the cache may show the
+    // Service's change before the IngressController's deletion. The plan would then wrongly own or
+    // create the Service again. So check first that the cached IngressController is current, unless
+    // a successful write of the finalizer has already proved that.
     if takes_ownership
         && withheld.is_none()
         && with_updated_finalizer.is_none()
@@ -111,8 +114,8 @@ pub async fn reconcile(
         .then_some("something else keeps reverting that change, so lbsteward pauses"));
     let (mut outcome, mut error) =
         apply(&plan, &cluster, &observed, withheld, &id, context).await?;
-    // If the API server rejected the Service as invalid, plan again so that the existing Services
-    // are still repaired.
+    // If the API server rejected the Service as invalid, the writes after it were skipped. Apply
+    // a second plan that only repairs the existing Services.
     if let Some(failed) = outcome
         .failed
         .clone()
@@ -146,7 +149,7 @@ pub async fn reconcile(
     // that lbsteward does not own yet.
     let awaits_adoption = controller.spec.adopt_service.is_some() && plan.role != Role::Owner;
     error.map_or(
-        Ok(next_action(
+        Ok(requeue_after(
             &plan,
             is_being_reverted || awaits_adoption,
             observed.now,
@@ -218,16 +221,17 @@ async fn report(
 
 /// Returns when to reconcile the IngressController again if nothing changes. `must_poll` means that
 /// the reconcile is waiting for something that no watch reports.
-fn next_action(plan: &Plan, must_poll: bool, now: Timestamp) -> RequeueAfter {
+fn requeue_after(plan: &Plan, must_poll: bool, now: Timestamp) -> RequeueAfter {
     match plan.wake_at {
         _ if must_poll => Some(RECHECK_INTERVAL),
-        // Wait a day at most. The time for which a replaced load balancer drains can be arbitrarily
-        // long, and could overflow an `Instant`.
+        // Wait a day at most, because a replacement's drain period can be long enough to overflow
+        // an `Instant`.
         Some(at) => Some(
             at.duration_since(now)
                 .unsigned_abs()
                 .min(Duration::from_hours(24)),
         ),
+        // Poll during a conflict, because the other object may go away without a watch event.
         None if plan
             .progress
             .iter()

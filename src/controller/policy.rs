@@ -35,13 +35,14 @@ pub const DEBOUNCE: Duration = Duration::from_millis(300);
 /// Each status write lengthens the next pause by this much, so that many policies with changing
 /// counts do not flood the API server.
 const DEBOUNCE_PER_WRITE: Duration = Duration::from_millis(100);
+/// How much longer to pause after a status write has failed.
 const RETRY: Duration = Duration::from_secs(2);
 
 /// Keeps the status of every policy up to date. Runs forever.
 pub async fn publish(context: &Context) {
     let mut last = None;
     loop {
-        let next = updated(last.take(), context);
+        let next = updated_counter(last.take(), context);
         let counter = last.insert(next);
         let mut pause = DEBOUNCE;
         if counter.is_complete() {
@@ -70,7 +71,7 @@ pub async fn publish(context: &Context) {
 
 /// Returns the previous counts, `last`, updated with the objects that have changed since. Also
 /// queues those objects' PolicyReports. Counts from scratch if everything may have changed.
-fn updated(last: Option<PolicyCounter>, context: &Context) -> PolicyCounter {
+fn updated_counter(last: Option<PolicyCounter>, context: &Context) -> PolicyCounter {
     let (due, coverage) = (context.caches.recount.take(), context.caches.coverage());
     let (DueItems::Only(ids), Some(mut counter)) = (due, last.filter(|it| it.coverage == coverage))
     else {
@@ -101,7 +102,8 @@ fn set_metrics(policies: &Policies, context: &Context) {
     (context.metrics.exceptions).set(&in_view, |it| caches.lacks_namespace(it));
 }
 
-/// Writes the status of one policy. Returns `None` if there is nothing to write.
+/// Writes the status of one policy. Returns `None` if no write was attempted, for example because
+/// the status is unchanged or the policy was deleted.
 async fn write_status(
     id: &ObjectId,
     counter: &PolicyCounter,
@@ -112,6 +114,8 @@ async fn write_status(
     let only = caches.only_namespace.as_deref().unwrap_or_default();
     let unwatched =
         format!("the operator watches only namespace {only}, and the policy may cover others");
+    // `needs_catalog` means that the policy's counts depend on the list of Ingresses and Gateways.
+    // The closure returns `None` for a policy that excludes the only watched namespace.
     let status_input = |policy: &PolicyHeader, needs_catalog: bool| {
         let is_partial = !only.is_empty() && !policy.is_confined_to(only);
         let failure = match &coverage.catalog {
@@ -126,8 +130,9 @@ async fn write_status(
     };
     if id.kind == Kind::TagPolicy {
         let policy = (coverage.policies.tags.iter()).find(|it| it.name() == name)?;
-        // If Gateways are covered, a Gateway's Service is not evaluated until the Gateways are
-        // listed. Any policy may cover that Service, so every policy then depends on that list.
+        // If any policy covers Gateways, a Service that was created for a Gateway is not evaluated
+        // until the Gateways are listed. This policy may cover such a Service, so it then depends
+        // on that list too.
         let needs_catalog = coverage.has(FrontendKind::Gateway)
             || policy.reach_by_kind(Some(FrontendKind::Ingress)).is_ok();
         let object = caches.tag_policies.get(&ObjectRef::new(name))?;
@@ -154,6 +159,8 @@ async fn write_status(
     write(writer, &object, before, &after, |it| &it.summary.conditions).await
 }
 
+/// Writes the status `after`. Returns `None` without writing if the status is unchanged, or if the
+/// cached `object` predates lbsteward's last write to it.
 async fn write<K, S>(
     writer: &Writer,
     object: &K,

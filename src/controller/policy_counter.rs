@@ -52,9 +52,10 @@ impl PolicyCounter {
             context.states.forget(&id);
         }
         let is_covered = context.caches.is_covered(&self.coverage, &id);
-        let judged = context.states.if_known(&id, |it| it.compliance.clone());
-        let after = judged
-            .filter(|(_, by)| is_covered && Arc::ptr_eq(by, &self.coverage.policies))
+        let latest = context.states.if_known(&id, |it| it.compliance.clone());
+        // A result counts only if it was computed from the current policies.
+        let after = latest
+            .filter(|(_, policies)| is_covered && Arc::ptr_eq(policies, &self.coverage.policies))
             .map(|(it, _)| it);
         if is_covered && after.is_none() {
             self.unevaluated.insert(id.clone());
@@ -73,8 +74,9 @@ impl PolicyCounter {
         }
     }
 
-    /// Returns whether every covered object has been counted. An incomplete count must not be
-    /// published: it would be wrong, and every restart would rewrite each policy's status.
+    /// Returns whether every covered object has been counted, and no list of objects is still
+    /// pending. Incomplete counts must not be published. Otherwise every restart would first write
+    /// wrong counts to each policy's status, and then correct them.
     pub fn is_complete(&self) -> bool {
         let awaits_catalog = self.coverage.catalog == Err(CacheUnavailable::Waiting)
             && self.coverage.needs_catalog();

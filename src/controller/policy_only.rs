@@ -1,6 +1,6 @@
-//! Reconciles the objects that have no IngressController, so that only policies apply to them. The
-//! unit of work is either one Service or one stack: the Ingresses, or the Gateway, that one load
-//! balancer serves.
+//! Reconciles the objects that have no IngressController. Only policies apply to these objects.
+//! The unit of work is either one Service or one *stack*. A stack is the set of Ingresses that
+//! share a load balancer, or a single Gateway.
 
 use std::sync::Arc;
 
@@ -25,6 +25,7 @@ use crate::kube::{
     work::RequeueAfter,
 };
 
+/// Reconciles one Service, unless an IngressController owns it or has it as its `existingService`.
 pub async fn reconcile_service(
     service: Arc<Service>,
     context: &Context,
@@ -47,7 +48,7 @@ pub async fn reconcile_service(
         return Ok(Some(RECHECK_INTERVAL));
     };
     let plan = plan::plan_policy_only(&cluster, &observed);
-    carry_out(&id, &plan, &observed, &cluster, context)
+    apply_and_report(&id, &plan, &observed, &cluster, context)
         .await
         .map(|()| None)
 }
@@ -62,6 +63,7 @@ pub async fn reconcile_stack(
     // Yield to other tasks. A stack with nothing to write never awaits, so thousands of them in a
     // row would delay the renewal of the Lease.
     tokio::task::coop::consume_budget().await;
+    // If a Gateway has a LoadBalancerConfiguration, lbsteward writes to that object instead.
     let is_outdated = |it: Frontend| {
         let configuration = it.configuration().map(|it| &it.object);
         let written = configuration.or(it.direct().map(|it| &it.object));
@@ -83,7 +85,7 @@ pub async fn reconcile_stack(
         // moves while its plan is being applied, queue it again.
         let is_member = |id: &ObjectId| caches.frontends.is_in_stack(id, name);
         if let Some(id) = observed.direct.as_ref().and_then(id).filter(is_member) {
-            result = carry_out(&id, &plan, &observed, &cluster, context)
+            result = apply_and_report(&id, &plan, &observed, &cluster, context)
                 .await
                 .and(result);
             if !is_member(&id) {
@@ -96,14 +98,15 @@ pub async fn reconcile_stack(
 
 /// Applies the plan for one object and reports the result. lbsteward writes no status on these
 /// objects, so the result goes to Events, metrics and the policies' status.
-async fn carry_out(
+async fn apply_and_report(
     id: &ObjectId,
     plan: &Plan,
     observed: &ObservedState,
     cluster: &Cluster,
     context: &Context,
 ) -> kube::Result<()> {
-    // `Role::Reader` means that lbsteward only reads this object's load balancer.
+    // `Role::Reader` means that lbsteward only reads this object's load balancer. If no policy
+    // selects the object either, there is nothing to do.
     let selection = Selection::new(&cluster.policies, &plan.identity);
     if plan.role == Role::Reader && selection.ids().is_empty() {
         context.leave_alone(id, cluster);
@@ -114,11 +117,14 @@ async fn carry_out(
         .states
         .if_known(id, |state| state.status.as_ref()?.read().ok());
     let (before, now) = (before.as_ref(), Timestamp::now());
+    // This status is kept only in memory. Its changes become Events.
     let (mut status, compliance) = status::status(None, before, cluster, plan, &outcome, now);
     let is_read = !awaits_reading(&status);
     if plan.role == Role::Reader {
+        // Report only the conditions that matter when lbsteward writes nothing.
         let mut shown = vec![ConditionType::Admitted, ConditionType::PolicyCompliant];
-        // Check the previous status too, so that the recovery from a fault also produces an Event.
+        // Add `UpToDate` if there is a fault. Also add it if the previous status had one, so that
+        // the recovery produces an Event.
         let has_error = compliance.iter().any(|it| it.controller_error().is_some());
         if has_error || before.into_iter().chain([&status]).any(differs_from_object) {
             shown.push(ConditionType::UpToDate);

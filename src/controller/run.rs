@@ -37,7 +37,7 @@ pub async fn run(
             .iter()
             .any(|it| it.is_longer_than(CONCURRENT_RECONCILES))
     };
-    let (events, publishing) = Events::new(client.clone(), is_busy);
+    let (events, sending_events) = Events::new(client.clone(), is_busy);
     let states = Arc::new(ObjectStates::new(metrics.clone()));
     let listener = Listener {
         caches: caches.clone(),
@@ -78,6 +78,7 @@ pub async fn run(
             .await
         },
     );
+    // This queue holds the Services, Ingresses and Gateways that have no IngressController.
     let frontends = caches.due_frontends.run(
         CONCURRENT_RECONCILES,
         |_| false,
@@ -103,7 +104,7 @@ pub async fn run(
         controllers,
         frontends,
         syncing,
-        publishing,
+        sending_events,
         policy::publish(&context),
         reports::publish(&context),
         admission::publish(&context)

@@ -24,8 +24,8 @@ use crate::kube::{
 };
 
 impl Writer {
-    /// Makes one write for the object `id`. If the write created or updated a Service, returns that
-    /// Service as stored.
+    /// Makes one write, and records its Event on `id`, the object that is being reconciled. If the
+    /// write created or updated a Service, returns that Service as stored.
     pub async fn apply(&self, id: &ObjectId, write: &Write) -> kube::Result<Option<Service>> {
         let client = self.client.clone();
         let (changed, mut service) = match write {
@@ -35,8 +35,8 @@ impl Writer {
                     ownership::owner_of(existing) == ownership::owner_of(step.object())
                 };
                 match (self.step(&api, step, is_ours).await, step) {
-                    // A dry run that only exceeds a quota counts as a success, if deleting the
-                    // Services that the new one replaces will make enough room.
+                    // The Services in `in_place_of` will be deleted before the real creation. If
+                    // that frees enough quota, a dry run that exceeds the quota is a success.
                     (Err(kube::Error::Api(status)), Step::DryRunCreate { in_place_of, .. })
                         if quota::has_room_without(&status.message, in_place_of) =>
                     {
@@ -78,9 +78,9 @@ impl Writer {
         Ok(service)
     }
 
-    /// Makes one API call. Returns whether anything changed, and the object as stored. An update
-    /// changes nothing if a webhook undoes it. If a creation finds an existing object, `is_ours`
-    /// says whether that is the object that lbsteward meant to create.
+    /// Carries out one step. Returns whether anything changed, and the stored object after a
+    /// creation or an update. An update changes nothing if a webhook undoes it. If a creation finds
+    /// an existing object, `is_ours` says whether lbsteward meant to create that same object.
     async fn step<K>(
         &self,
         api: &Api<K>,
@@ -154,7 +154,7 @@ async fn refuse_unknown_fields(
     api: &Api<DynamicObject>,
     step: &Step<DynamicObject>,
 ) -> kube::Result<()> {
-    let (tolerated, kept) = match step {
+    let (already_dropped, dry_run_result) = match step {
         Step::Create(new) => {
             let params = PostParams {
                 dry_run: true,
@@ -162,6 +162,8 @@ async fn refuse_unknown_fields(
             };
             (Vec::new(), within_deadline(api.create(&params, new)).await?)
         }
+        // An annotation holds the spec that lbsteward last wrote, so a new spec changes the
+        // annotations too.
         Step::Update { live, next } if live.annotations() != next.annotations() => {
             let patch = guarded(&**live, merge_patch(&json!(**live), &json!(next)));
             let params = patch_params().dry_run();
@@ -172,9 +174,9 @@ async fn refuse_unknown_fields(
         }
         _ => return Ok(()),
     };
-    match pruned_fields(&kept)
+    match pruned_fields(&dry_run_result)
         .iter()
-        .find(|it| !tolerated.contains(it))
+        .find(|it| !already_dropped.contains(it))
     {
         None => Ok(()),
         Some(field) => {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
-/// Returns an endless sequence of delays that grow from `first` to `longest`, with jitter.
+/// Returns an endless sequence of delays that grow from `first` to `longest`. Jitter then makes
+/// each delay up to twice as long, so a delay can exceed `longest`.
 pub fn backoff(first: Duration, longest: Duration) -> ExponentialBackoff {
     ExponentialBuilder::new()
         .with_min_delay(first)

@@ -21,8 +21,8 @@ pub async fn is_served(client: &Client, resource: &ApiResource) -> kube::Result<
     }
 }
 
-/// Returns whether `error`, from a failed list, only means that the cluster does not serve the
-/// kind.
+/// Returns whether `error`, from a failed list or watch request, only means that the cluster does
+/// not serve the kind.
 pub async fn means_unserved(client: &Client, resource: &ApiResource, error: &kube::Error) -> bool {
     match error {
         kube::Error::Api(status) if status.code == 404 => true,

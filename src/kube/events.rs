@@ -22,12 +22,12 @@ use super::{
 /// The capacity of the queue. While the queue is full, further Events are only logged.
 const BACKLOG: usize = 4096;
 
-/// How long each Event is delayed while reconciles are waiting. An Event costs the API server as
-/// much as any other write, and the reconciles' writes are more urgent.
+/// How long each Event is delayed while the reconciles have a backlog. An Event costs the API
+/// server as much as any other write, and the reconciles' writes are more urgent.
 const BUSY_DELAY: Duration = Duration::from_secs(1);
 
-/// Returns a field selector for the Events in which a load balancer controller may report on an
-/// object of this kind.
+/// Returns a field selector for the Events about objects of this kind that may come from a load
+/// balancer controller.
 ///
 /// A field selector cannot match one of several reasons. So this selector works by exclusion: it
 /// leaves out lbsteward's own Events and the most frequent irrelevant reasons.
@@ -58,10 +58,10 @@ struct QueuedEvent {
 
 impl Events {
     /// Returns the handle, and a future that sends the queued Events for as long as it is polled.
-    /// `is_busy` returns whether reconciles are waiting in a work queue.
+    /// `is_busy` returns whether the reconciles have a backlog, which slows the sending down.
     pub fn new(client: Client, is_busy: impl Fn() -> bool) -> (Self, impl Future<Output = ()>) {
         let (sender, receiver) = mpsc::channel::<QueuedEvent>(BACKLOG);
-        let publishing = receiver.map(Event::from).for_each(move |event| {
+        let sending = receiver.map(Event::from).for_each(move |event| {
             let namespace = event.metadata.namespace.as_deref().unwrap_or("default");
             let api = Api::<Event>::namespaced(client.clone(), namespace);
             let must_delay = is_busy();
@@ -69,6 +69,7 @@ impl Events {
                 if must_delay {
                     tokio::time::sleep(BUSY_DELAY).await;
                 }
+                // Only an Event from `once` has a fixed name. Skip it if it exists already.
                 if let Some(name) = &event.metadata.name
                     && let Ok(Some(_)) = within_deadline(api.get_metadata_opt(name)).await
                 {
@@ -81,7 +82,7 @@ impl Events {
                 }
             }
         });
-        (Self(Arc::new(Mutex::new(sender))), publishing)
+        (Self(Arc::new(Mutex::new(sender))), sending)
     }
 
     pub fn normal(&self, id: &ObjectId, reason: &str, message: String) {
@@ -94,10 +95,11 @@ impl Events {
         self.send(QueuedEvent::new(id, "Warning", reason, message));
     }
 
-    /// Records an Event for each condition that changed between `before` and `after`.
+    /// Records an Event for each condition whose status or reason has changed. A condition that is
+    /// not in `before` gets an Event only if it reports a problem.
     pub fn transitions(&self, id: &ObjectId, before: &[Condition], after: &[Condition]) {
         for changed in condition::transitions(before, after) {
-            let message = sentence(changed);
+            let message = describe(changed);
             if condition::is_trouble(changed) {
                 self.warning(id, &changed.reason, message);
             } else {
@@ -114,7 +116,7 @@ impl Events {
     pub fn once(&self, id: &ObjectId, trouble: &Condition) {
         self.send(QueuedEvent {
             is_once: true,
-            ..QueuedEvent::new(id, "Warning", &trouble.reason, sentence(trouble))
+            ..QueuedEvent::new(id, "Warning", &trouble.reason, describe(trouble))
         });
     }
 
@@ -129,7 +131,7 @@ impl Events {
     }
 }
 
-fn sentence(condition: &Condition) -> String {
+fn describe(condition: &Condition) -> String {
     format!(
         "{} is {}: {}",
         condition.type_, condition.status, condition.message
@@ -154,10 +156,10 @@ impl From<QueuedEvent> for Event {
         let (about, at) = (queued.about.reference(), queued.at);
         let message = Some(queued.message);
         let object = about.name.as_deref().unwrap_or_default();
-        let content = short_hash(&format!("{:?} {message:?}", about.uid));
+        let content_hash = short_hash(&format!("{:?} {message:?}", about.uid));
         Self {
             metadata: ObjectMeta {
-                name: queued.is_once.then(|| format!("{object}.{content}")),
+                name: queued.is_once.then(|| format!("{object}.{content_hash}")),
                 generate_name: Some(format!("{object}-")),
                 namespace: about.namespace.clone(),
                 ..ObjectMeta::default()

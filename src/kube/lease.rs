@@ -26,6 +26,7 @@ use super::{
     writer::{guarded, is_race, patch_params, post_params},
 };
 
+/// The pause after a failed attempt to acquire or renew the Lease.
 const RETRY: Duration = Duration::from_millis(500);
 /// How long to wait for the Lease to be released at shutdown.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -36,7 +37,9 @@ pub struct Election {
     name: String,
     /// The Lease as `namespace/name`, for messages.
     title: String,
+    /// The value that this replica writes to `holderIdentity`.
     identity: String,
+    /// The Lease's duration, in whole seconds.
     duration: Duration,
 }
 
@@ -72,16 +75,17 @@ impl Election {
     }
 
     /// Waits until this replica is the leader, and then runs `work`. Fails as soon as the replica
-    /// loses the Lease.
+    /// loses the Lease, or has not renewed it in time.
     pub async fn lead(&self, work: impl Future<Output = ()>) -> anyhow::Result<()> {
         let lease = &self.title;
         info!(lease, "waiting to lead");
         let deadline = Mutex::new(self.acquire().await + self.term());
         info!(lease, identity = self.identity, "leading");
         let mut work = pin!(work);
-        // Check the deadline before every poll of `work`. When a frozen process resumes, a ready
-        // socket can wake `work` before the expired timers have fired.
-        let in_term = poll_fn(|context| match Instant::now() < *deadline.lock() {
+        // Check the deadline before every poll of `work`, because a timer alone is not enough. When
+        // a frozen process resumes, a ready socket can wake `work` before the expired timers have
+        // fired, and `work` could then write without holding the Lease.
+        let work_until_deadline = poll_fn(|context| match Instant::now() < *deadline.lock() {
             true => work.as_mut().poll(context).map(|()| true),
             false => Poll::Ready(false),
         });
@@ -89,7 +93,7 @@ impl Election {
             biased;
             () = self.displaced() => {}
             () = self.renew(&deadline) => {}
-            is_done = in_term => if is_done { return Ok(()) },
+            is_done = work_until_deadline => if is_done { return Ok(()) },
         }
         bail!("lost the Lease {lease}, and stopped writing; a restart makes this replica a standby")
     }
@@ -143,9 +147,9 @@ impl Election {
                 let version =
                     |it: &Option<Lease>| it.as_ref().map(|it| it.metadata.resource_version.clone());
                 if !is_known || version(&next) != version(&current) {
-                    // While another replica holds the Lease, wait for the Lease's duration after
-                    // each change. Also wait if the Lease was deleted, because its last holder may
-                    // not know that yet.
+                    // Another replica's Lease expires once it has not changed for its duration, so
+                    // each change restarts the wait. Also wait if that Lease was deleted, because
+                    // its last holder may not know that yet.
                     let held = next
                         .as_ref()
                         .or(current.as_ref())
@@ -162,11 +166,12 @@ impl Election {
                 (current, is_known) = (next, true);
                 continue;
             }
+            // `free_at` has passed, so try to claim the Lease.
             let started = Instant::now();
             match timeout(self.term() / 2, self.claim(current.as_ref())).await {
                 Ok(Ok(())) => return started,
-                // "Not found" normally means a lost race. When creating the Lease, "not found"
-                // means that the namespace is missing, which deserves a warning.
+                // Losing a race to another replica needs no warning. But if creating the Lease
+                // fails with "not found", that is not a race: the namespace is missing.
                 Ok(Err(error))
                     if !is_race(&error) || (current.is_none() && is_not_found(&error)) =>
                 {

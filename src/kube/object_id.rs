@@ -112,7 +112,7 @@ impl ObjectId {
         Name::new(Some(namespace), name).id(Kind::Direct(*kind))
     }
 
-    /// Returns the object's key in the catalog of Ingresses and Gateways, or `None` if the object's
+    /// Returns the object's key in the cache of Ingresses and Gateways, or `None` if the object's
     /// kind is not [`Kind::Direct`].
     pub fn key(&self) -> Option<ObjectKey> {
         let Kind::Direct(kind) = self.kind else {
@@ -121,7 +121,7 @@ impl ObjectId {
         Some((kind, self.name.namespace().into(), self.name.name().into()))
     }
 
-    /// Returns `None` for an object of a kind that has no namespace.
+    /// Returns the namespace, or `None` for a cluster-scoped object.
     pub fn namespace(&self) -> Option<&str> {
         Some(self.name.namespace()).filter(|it| !it.is_empty())
     }
@@ -168,7 +168,8 @@ impl fmt::Display for ObjectId {
 }
 
 /// An object's namespace and name in one shared string, `namespace/name`. The namespace is empty
-/// for a cluster-scoped object.
+/// for a cluster-scoped object. The work queue also uses this type to name a group of objects that
+/// share a load balancer.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name(Arc<str>);
 

@@ -33,8 +33,9 @@ pub const PAGE: u32 = 100;
 const UNSERVED_PAUSE: Duration = Duration::from_secs(5);
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-/// After this many consecutive 403 errors, the watch restarts with a new list. The first few errors
-/// may only mean that the API server has just started.
+/// After this many consecutive 403 errors, the watch restarts with a new list, which shows whether
+/// the permission to list is missing too. It does not restart at once, because an API server that
+/// has just started can return a few 403 errors.
 const DENIALS_BEFORE_LIST: u32 = 5;
 /// The upper limit for a pause that the API server requests with `retryAfterSeconds`.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -67,8 +68,8 @@ pub fn events_if_served(
             tokio::time::sleep(pause).await;
         }
         let event = events.next().await?;
-        let (found, listing, pause) = interpret(client, resource, event, listing).await;
-        Some((futures::stream::iter(found), (events, listing, pause)))
+        let (items, listing, pause) = interpret(client, resource, event, listing).await;
+        Some((futures::stream::iter(items), (events, listing, pause)))
     })
     .flatten()
 }
@@ -146,7 +147,7 @@ where
             tokio::time::sleep(wait).await;
         }
         let event = events.next().await?;
-        retries.note(&event);
+        retries.record(&event);
         if retries.denials >= DENIALS_BEFORE_LIST {
             (events, retries.denials) = (start(), 0);
         }
@@ -172,7 +173,8 @@ impl Retries {
         }
     }
 
-    fn note<K>(&mut self, event: &watcher::Result<Event<K>>) {
+    /// Sets the wait after an error, or resets the backoff after a complete list or a change.
+    fn record<K>(&mut self, event: &watcher::Result<Event<K>>) {
         match event {
             Ok(Event::Init | Event::InitApply(_)) => {}
             Ok(Event::InitDone | Event::Apply(_) | Event::Delete(_)) => *self = Self::new(),
@@ -190,8 +192,8 @@ impl Retries {
     }
 }
 
-/// Removes `managedFields` and kubectl's last-applied annotation. lbsteward never reads them, and
-/// they would otherwise take most of its memory.
+/// Removes `managedFields` and kubectl's last-applied annotation. The controllers never read them,
+/// and they would otherwise take most of the caches' memory.
 pub fn strip_metadata<K: Resource>(object: &mut K) {
     let metadata = object.meta_mut();
     metadata.managed_fields = None;
@@ -217,8 +219,8 @@ pub enum OnUnreadable {
     LeaveOut,
 }
 
-/// Caches the objects that `keep` accepts, and calls `changed` after each change, even to an object
-/// that is not kept.
+/// Caches the objects that `keep` accepts. `keep` may also remove unused fields from an object.
+/// Calls `changed` after each change, even if the changed object is not kept.
 ///
 /// An object that cannot be decoded must not stop the watch, so `unreadable` decides what happens
 /// to it. Use [`OnUnreadable::Keep`] if treating the object as deleted would make lbsteward remove
@@ -247,7 +249,7 @@ pub async fn watch_into_store<K>(
 
 /// Watches a kind, and yields its objects decoded and stripped of unused metadata. An object that
 /// `keep` rejects is omitted from lists. An update to such an object is yielded as a deletion, so
-/// that a cache drops it.
+/// that a cache drops it. Watch errors are logged, and are not yielded.
 pub fn decoded_events<K>(
     api: Api<DeserializeGuard<K>>,
     config: watcher::Config,
@@ -342,20 +344,20 @@ mod tests {
     }
 
     #[test]
-    fn the_wait_grows_until_a_list_is_whole_and_heeds_retry_after() {
+    fn the_wait_grows_until_a_list_completes_and_respects_retry_after() {
         let mut retries = Retries::new();
         for _ in 0..5 {
-            retries.note(&Ok(Event::<()>::Init));
-            retries.note(&Ok(Event::InitApply(())));
-            retries.note(&failed_list(json!({"code": 500})));
+            retries.record(&Ok(Event::<()>::Init));
+            retries.record(&Ok(Event::InitApply(())));
+            retries.record(&failed_list(json!({"code": 500})));
         }
         assert!(retries.due >= Some(Duration::from_secs(4)));
 
-        retries.note(&Ok(Event::<()>::InitDone));
-        retries.note(&failed_list(json!({"code": 500})));
+        retries.record(&Ok(Event::<()>::InitDone));
+        retries.record(&failed_list(json!({"code": 500})));
         assert!(retries.due < Some(Duration::from_secs(1)));
 
-        retries.note(&failed_list(
+        retries.record(&failed_list(
             json!({"code": 429, "details": {"retryAfterSeconds": 30}}),
         ));
         assert_eq!(retries.due, Some(Duration::from_secs(30)));

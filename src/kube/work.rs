@@ -52,11 +52,13 @@ impl State {
         if let Some(again) = self.running.get_mut(&name) {
             *again = Some(is_urgent).max(*again);
         } else if self.waiting.get(&name) < Some(&is_urgent) {
+            // The object is not waiting yet, or it is waiting as normal and has become urgent.
             self.waiting.insert(name.clone(), is_urgent);
             self.queues[usize::from(is_urgent)].push_back(name);
         }
     }
 
+    /// Returns the next object to reconcile, marks it as running, and cancels its timer.
     fn take(&mut self) -> Option<Name> {
         let urgent_first = !(self.turns + 1).is_multiple_of(FAIR_SHARE);
         for is_urgent in [urgent_first, !urgent_first] {
@@ -75,6 +77,8 @@ impl State {
         None
     }
 
+    /// Ends an object's reconcile. If the object was added during the reconcile, it is queued at
+    /// once. Otherwise a timer is set, if `again` asks for one.
     fn finish(&mut self, name: Name, again: RequeueAfter) {
         if let Some(is_urgent) = self.running.remove(&name).flatten() {
             self.add(name, is_urgent);
@@ -196,7 +200,7 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn the_urgent_go_first_and_the_others_do_not_starve() {
+    async fn urgent_objects_go_first_and_normal_ones_do_not_starve() {
         assert_eq!(
             order(&queue("abcaUVBWXu"), 20, |_| None).await,
             "u0 v1 b2 a3 w4 x5 c6"
@@ -204,7 +208,7 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_change_during_a_reconcile_brings_one_more_and_a_timer_another() {
+    async fn an_object_runs_again_after_a_change_during_its_reconcile_and_after_its_timer() {
         let (queue, count) = (queue("a"), std::cell::Cell::new(0));
         let seen = order(&queue, 60, |name| {
             if count.replace(count.get() + 1) == 0 {

@@ -165,7 +165,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_patch_names_only_what_changed() {
+    fn a_patch_contains_only_what_changed() {
         let before = json!({"same": 1, "gone": 1, "map": {"a": 1, "b": 1}, "list": [1], "annotations": {"a": ""}});
         let after = json!({"same": 1, "new": {"a": 1}, "map": {"a": 2}, "list": [1, 2]});
         assert_eq!(

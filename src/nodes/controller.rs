@@ -109,7 +109,7 @@ impl<'a> NodeController<'a> {
     }
 
     pub async fn run(self) {
-        let (events, publishing) = Events::new(self.client.clone(), || false);
+        let (events, sending_events) = Events::new(self.client.clone(), || false);
         let writer = Writer::new(self.client.clone(), events.clone());
         let passes = async {
             let new_backoff = || backoff(DEBOUNCE, Duration::from_secs(15));
@@ -117,8 +117,9 @@ impl<'a> NodeController<'a> {
             loop {
                 let (start, objects) = (Instant::now(), self.objects.state());
                 let ids: Vec<_> = objects.iter().map(|object| object_id(&**object)).collect();
-                let gone = std::mem::replace(&mut known, ids);
-                gone.iter()
+                let previous = std::mem::replace(&mut known, ids);
+                previous
+                    .iter()
                     .filter(|it| !known.contains(it))
                     .for_each(|it| self.metrics.forget(it));
                 let is_done = self.pass(objects, &writer, &events).await;
@@ -137,7 +138,7 @@ impl<'a> NodeController<'a> {
                 tokio::time::sleep(DEBOUNCE).await;
             }
         };
-        tokio::join!(passes, publishing);
+        tokio::join!(passes, sending_events);
     }
 
     /// Makes one pass over all Nodes. Returns false if something failed and the pass must be
@@ -148,6 +149,7 @@ impl<'a> NodeController<'a> {
         writer: &Writer,
         events: &Events,
     ) -> bool {
+        // Sort the oldest first, because the older object wins if two set the same key.
         objects.sort_by_key(|object| (object.creation_timestamp(), object.name_any()));
         let declared: Vec<CheckedNodeMetadata> = objects
             .iter()
@@ -160,9 +162,9 @@ impl<'a> NodeController<'a> {
                 events.warning(&object_id(&**object), "UnencryptedEndpoint", warning);
             }
         }
-        // Read the CRD after the NodeMetadata objects. A CRD gets its deletion timestamp before any
-        // of its objects is deleted, so this order cannot mistake an uninstall for the deletion of
-        // one object.
+        // Deleting a NodeMetadata removes its entries from the Nodes, but deleting the CRD (an
+        // uninstall) must not. A CRD gets its deletion timestamp before any of its objects is
+        // deleted. So reading the CRD after the objects always shows which of the two happened.
         let crd_created = self.crd_created().await.inspect_err(|error| {
             warn!(
                 cause = cause(error),
@@ -216,9 +218,9 @@ impl<'a> NodeController<'a> {
     }
 
     /// Updates the Nodes that need it. Returns the outcomes, and whether every write succeeded.
-    /// Returns `None` if a write conflicted with another change to a Node, so that no status is
-    /// computed from an incomplete pass. `states` holds the latest data from Cluster API, OpenStack
-    /// and vSphere.
+    /// Returns `None` if a write failed because someone else changed or deleted the Node first, so
+    /// that no status is computed from an incomplete pass. `states` holds the latest data from
+    /// Cluster API, OpenStack and vSphere.
     async fn write_nodes(
         &self,
         nodes: &[Arc<Node>],

@@ -15,6 +15,7 @@ use crate::kube::client::{cause, within_deadline};
 /// A Secret's data. This type does not implement `Debug`, so that it cannot end up in a log.
 #[derive(Clone, PartialEq)]
 pub struct Credentials {
+    /// The text `Secret namespace/name`, for messages.
     name: String,
     data: BTreeMap<String, Vec<u8>>,
 }

@@ -33,6 +33,7 @@ pub fn client(credentials: &Credentials) -> Result<Client, ConditionValue> {
         .map_err(|error| credentials.invalid(&root_cause(&error)))
 }
 
+/// Sends a request, and returns the response whatever its HTTP status.
 pub async fn send(call: &str, request: RequestBuilder) -> Result<Response, ConditionValue> {
     request
         .send()
@@ -67,7 +68,7 @@ pub async fn json<T: DeserializeOwned>(
     })
 }
 
-/// Returns the condition for a call that failed for any reason other than authorization.
+/// Returns the condition for a failed call that is not reported as [`denied`].
 pub fn unreachable(call: &str, cause: &str) -> ConditionValue {
     ConditionValue::unknown(
         Reason::CloudUnreachable,

@@ -26,7 +26,7 @@ use crate::kube::{
 
 /// The supported API versions, newest first. The fields that lbsteward reads are the same in both.
 const VERSIONS: [&str; 2] = ["v1beta2", "v1beta1"];
-/// How error messages describe what failed.
+/// The name of this operation in error messages.
 const CALL: &str = "watching Machines";
 
 /// Watches the Machines and publishes them to `handle`, until the controller stops this source.
@@ -113,6 +113,7 @@ fn machine(mut object: DynamicObject) -> Arc<Machine> {
     })
 }
 
+/// Returns the Machine resource in the newest of [`VERSIONS`] that the cluster serves.
 async fn served_version(client: &Client) -> Result<ApiResource, ConditionValue> {
     for version in VERSIONS {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(

@@ -23,14 +23,18 @@ pub type Difference = (Name, Option<ObjectId>);
 /// The objects that the policies cover, indexed by the names of their reports.
 #[derive(Default)]
 pub struct ReportIndex {
+    /// The coverage for which `objects` was built, or `None` before the first call.
     coverage: Option<Coverage>,
     objects: HashMap<Name, ObjectId>,
 }
 
 impl ReportIndex {
-    /// Returns the reports that differ from their desired state, among those in `due` and `failed`.
-    /// `due` holds the changes since the last call, and `failed` lists the reports whose last write
-    /// failed. `stored` has the hash of each report in the cluster.
+    /// Returns the reports that differ from their desired state. `stored` has the hash of each
+    /// report in the cluster.
+    ///
+    /// Normally only the reports in `due` and `failed` are compared. `due` holds the changes since
+    /// the last call, and `failed` lists the reports whose last write failed. If the [`Coverage`]
+    /// has changed, every report is compared.
     pub fn differences(
         &mut self,
         due: DueItems<ReportCause>,
@@ -60,16 +64,16 @@ impl ReportIndex {
                 names.extend(self.objects.keys().chain(stored.keys()).cloned());
             }
         }
-        // A report that matches no known object is deleted only once every kind has been listed.
-        // Until then, its object may just not be cached yet.
-        let knows_all =
+        // A report that matches no known object is deleted only once every covered kind has been
+        // listed. Until then, its object may just not be cached yet.
+        let is_everything_listed =
             !coverage.awaits_services && (coverage.catalog.is_ok() || !coverage.needs_catalog());
         self.coverage = Some(coverage);
         let difference = |name: Name| {
             let id = self.objects.get(&name);
             let wanted = match id {
                 Some(id) => wanted_hash(id, context)?,
-                None => knows_all.then_some(None)?,
+                None => is_everything_listed.then_some(None)?,
             };
             (wanted.as_ref() != stored.get(&name)).then(|| (name, wanted.and(id.cloned())))
         };

@@ -51,12 +51,12 @@ enum FailureClass {
 pub async fn publish(context: &Context) {
     if context.settings.policy_reports {
         let stored = StoredHashes::default();
-        tokio::join!(follow(&stored, context), keep(&stored, context));
+        tokio::join!(follow(&stored, context), write_forever(&stored, context));
     }
 }
 
 /// Writes the reports that differ, whenever something changes or a retry is due.
-async fn keep(stored: &StoredHashes, context: &Context) {
+async fn write_forever(stored: &StoredHashes, context: &Context) {
     let mut retries = HashMap::<Name, RetryState>::new();
     let mut index = ReportIndex::default();
     loop {
@@ -74,8 +74,9 @@ async fn keep(stored: &StoredHashes, context: &Context) {
     }
 }
 
-/// Writes the reports in `due`, except those that are still waiting for their retry. A report that
-/// keeps failing in the same way is logged only the first time.
+/// Writes the reports in `due`, except those that are still waiting for their retry. Afterwards,
+/// `retries` holds only the reports that are waiting or have just failed. A report that keeps
+/// failing in the same way is logged only the first time.
 async fn write_all(
     due: Vec<Difference>,
     retries: &mut HashMap<Name, RetryState>,
@@ -99,11 +100,11 @@ async fn write_all(
         let Err(error) = result else { continue };
         let failure_class = failure_class(&error);
         // A missing permission makes every report fail, so warn about it only once.
-        let is_known = (was_denied && failure_class == Some(FailureClass::Denied))
+        let is_already_logged = (was_denied && failure_class == Some(FailureClass::Denied))
             || last
                 .as_ref()
                 .is_some_and(|it| it.failure_class == failure_class);
-        if failure_class.is_some() && !is_known {
+        if failure_class.is_some() && !is_already_logged {
             first.get_or_insert_with(|| (name.clone(), cause(&error)));
             count += 1;
         }
@@ -148,8 +149,8 @@ async fn write(name: &Name, id: Option<&ObjectId>, context: &Context) -> kube::R
         }
         return Ok(());
     };
-    // If the object's results have been dropped in the meantime, that change queues the report
-    // again.
+    // The object's results may have been dropped since the hashes were compared. Skipping the write
+    // is safe, because that change queues the report again.
     let Some(report) = wanted(id, context) else {
         return Ok(());
     };
@@ -175,7 +176,8 @@ async fn write(name: &Name, id: Option<&ObjectId>, context: &Context) -> kube::R
     Ok(())
 }
 
-/// Builds the report that the object should have from its last recorded results.
+/// Builds the report that the object should have, from its last recorded results. Returns `None` if
+/// it should have no report, or if that is not known yet.
 fn wanted(id: &ObjectId, context: &Context) -> Option<PolicyReport> {
     context.states.if_known(id, |state| {
         let WantedReport::Present { owner_uid, .. } = &state.report else {

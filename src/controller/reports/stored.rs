@@ -50,12 +50,12 @@ pub fn api(context: &Context, namespace: Option<&str>) -> Api<DynamicObject> {
 
 /// Keeps `stored` up to date. Runs forever.
 pub async fn follow(stored: &StoredHashes, context: &Context) {
-    let mut reported = None;
+    let mut last_logged = None;
     loop {
-        let (obstacle, cause) = watch(stored, &mut reported, context).await;
+        let (blocker, cause) = watch(stored, &mut last_logged, context).await;
         *stored.lock() = None;
-        match obstacle {
-            _ if reported == Some(obstacle) => {}
+        match blocker {
+            _ if last_logged == Some(blocker) => {}
             WatchBlocker::NoCrd => warn!(
                 "no PolicyReports are written, because the cluster does not serve version v1alpha2 of the CRD \
                  policyreports.wgpolicyk8s.io; writing starts automatically once the CRD is installed"
@@ -65,17 +65,17 @@ pub async fn follow(stored: &StoredHashes, context: &Context) {
                  has the permissions in manifests/policy-reports: {cause}"
             ),
         }
-        reported = Some(obstacle);
+        last_logged = Some(blocker);
         tokio::time::sleep(RECHECK_INTERVAL).await;
     }
 }
 
 /// Runs the watch until it hits a problem that only an administrator can fix. Returns the problem
-/// and the API server's error message. `reported` is the problem that was last logged, and is
-/// cleared once the watch works.
+/// and the API server's error message. `last_logged` is the problem that the caller last warned
+/// about. It is cleared once the watch works.
 async fn watch(
     stored: &StoredHashes,
-    reported: &mut Option<WatchBlocker>,
+    last_logged: &mut Option<WatchBlocker>,
     context: &Context,
 ) -> (WatchBlocker, String) {
     let api = api(context, context.caches.only_namespace.as_deref());
@@ -88,17 +88,20 @@ async fn watch(
         };
         match event {
             Ok(Event::Init) => listing.clear(),
-            Ok(Event::InitApply(report)) => note(&mut listing, &report),
+            Ok(Event::InitApply(report)) => record_hash(&mut listing, &report),
             Ok(Event::InitDone) => {
                 *stored.lock() = Some(std::mem::take(&mut listing));
                 context.reports_due.add_everything();
             }
             Ok(Event::Apply(report)) => {
                 // A successful list does not prove that the watch is permitted, but an event does.
-                if reported.take().is_some() {
+                if last_logged.take().is_some() {
                     info!("PolicyReports are being written now");
                 }
-                stored.lock().iter_mut().for_each(|it| note(it, &report));
+                stored
+                    .lock()
+                    .iter_mut()
+                    .for_each(|it| record_hash(it, &report));
                 context
                     .reports_due
                     .add(ReportCause::Stored(Name::of(&report)));
@@ -128,7 +131,7 @@ async fn watch(
     }
 }
 
-fn note(hashes: &mut HashMap<Name, u64>, report: &DynamicObject) {
+fn record_hash(hashes: &mut HashMap<Name, u64>, report: &DynamicObject) {
     if PolicyReport::is_ours(report) {
         hashes.insert(Name::of(report), PolicyReport::hash_of(report));
     }

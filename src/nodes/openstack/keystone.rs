@@ -11,16 +11,16 @@ use serde_json::{Value, json};
 use crate::nodes::{credentials::Credentials, http};
 
 /// How long before its expiry a token is renewed, so that it does not expire in the middle of a
-/// listing.
+/// listing. A short-lived token is renewed after half of its lifetime instead.
 const RENEW_BEFORE: SignedDuration = SignedDuration::from_secs(60);
-/// How error messages describe what failed.
+/// The name of this operation in error messages.
 const CALL: &str = "logging in to Keystone";
 
 /// The contents of `clouds.yaml`.
 #[derive(Deserialize)]
 struct File {
-    /// The clouds by name. An entry is `None` if it is empty in the file. That is an error only for
-    /// the cloud that lbsteward uses.
+    /// The clouds by name. An entry is `None` if it is empty in the file. An empty entry is an
+    /// error only if it is the cloud that lbsteward uses.
     clouds: BTreeMap<String, Option<CloudEntry>>,
 }
 
@@ -131,7 +131,7 @@ impl CloudEntry {
                 "clouds.yaml has no cloud {name:?}; set spec.openstack.cloud"
             ))
         })?;
-        cloud.auth.tidy();
+        cloud.auth.normalize();
         let Auth {
             auth_url,
             password,
@@ -180,6 +180,7 @@ impl CloudEntry {
             expires_at,
             catalog,
         } = http::json::<TokenResponse>(CALL, response).await?.token;
+        // Older files spell the interfaces `publicURL`, `internalURL` and `adminURL`.
         let interface = self
             .interface
             .as_deref()
@@ -227,7 +228,7 @@ impl CloudEntry {
 impl Auth {
     /// Normalizes the fields as OpenStack's own client does: an empty value counts as unset, and
     /// "tenant" is the older word for "project".
-    fn tidy(&mut self) {
+    fn normalize(&mut self) {
         for field in [
             &mut self.username,
             &mut self.user_id,
@@ -254,8 +255,8 @@ impl Auth {
 
     /// Returns the body of the request for a token.
     fn request(&self) -> Value {
-        // Prefer the given domain, then the general `domain_id` or `domain_name`, then the default
-        // domain.
+        // The arguments are the user's or the project's own domain. If neither is set, use the
+        // general `domain_id` or `domain_name`, and then the default domain.
         let domain = |id: &Option<String>, name: &Option<String>| match (
             id,
             name,
@@ -286,6 +287,7 @@ impl Auth {
             };
             return json!({"auth": {"identity": {"methods": ["application_credential"], "application_credential": credential}}});
         }
+        // A project without a domain of its own is looked up in the user's domain.
         let project_domain = match (&self.project_domain_id, &self.project_domain_name) {
             (None, None) => domain(&self.user_domain_id, &self.user_domain_name),
             (id, name) => domain(id, name),
