@@ -2,8 +2,9 @@
 //! in the same cloud account.
 //!
 //! A Service that is restored from another cluster's backup has the same name and address as the
-//! original. So lbsteward treats a load balancer as this cluster's only if the load balancer's name
-//! is derived from the Service's UID, or if the load balancer carries the cluster's ID.
+//! original, so neither proves which cluster a load balancer belongs to. lbsteward treats a load
+//! balancer as this cluster's only if its name is derived from the Service's UID, or if it carries
+//! the cluster's ID.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -17,7 +18,7 @@ use crate::kube::client::{cause, within_deadline};
 
 /// How long to wait before looking for the ID again, after a permission or a cluster tag was
 /// missing. Such problems are seldom fixed quickly.
-const ASK_AGAIN: Duration = Duration::from_mins(1);
+const RETRY_DELAY: Duration = Duration::from_mins(1);
 
 /// How many Nodes to list. One is not enough, because some Nodes may be virtual or still joining.
 const NODE_SAMPLE: u32 = 10;
@@ -45,11 +46,12 @@ impl ClusterId {
     /// Returns the cached IDs, or runs `learn` to discover them.
     ///
     /// `learn` must fail with `NotFound` if all its reads succeeded but showed no ID. That failure
-    /// and `Denied` are cached for `ASK_AGAIN`. Other failures are not cached.
+    /// and `Denied` are cached for `RETRY_DELAY`, and other failures are not cached. Discovered IDs
+    /// never expire.
     pub async fn get_or_learn(&self, learn: impl Future<Output = ClusterIds>) -> ClusterIds {
         let mut last = self.last.lock().await;
         if let Some((ids, at)) = &*last
-            && (ids.is_ok() || at.elapsed() < ASK_AGAIN)
+            && (ids.is_ok() || at.elapsed() < RETRY_DELAY)
         {
             return ids.clone();
         }
@@ -76,7 +78,8 @@ impl ClusterId {
 }
 
 /// Returns the result for a resource whose ownership cannot be proven, because the cluster's ID is
-/// unknown. `failure` is the reason why the ID is unknown.
+/// unknown. The result is `NotOwned` if `failure` says that no ID was found, and `Failed` if the
+/// search for the ID failed.
 pub fn unproven(resource: &str, failure: &Failure) -> Reading {
     let message = format!(
         "{resource} may be another cluster's, so lbsteward leaves it alone: {}",
@@ -92,7 +95,7 @@ pub fn unproven(resource: &str, failure: &Failure) -> Reading {
 pub async fn provider_ids(client: &Client) -> Result<Vec<String>, Failure> {
     let nodes = Api::<Node>::all(client.clone());
     let nodes = within_deadline(nodes.list(&ListParams::default().limit(NODE_SAMPLE))).await;
-    let nodes = nodes.map_err(|error| unlisted("nodes", &error))?;
+    let nodes = nodes.map_err(|error| list_failure("nodes", &error))?;
     Ok(nodes
         .into_iter()
         .filter_map(|node| node.spec?.provider_id)
@@ -107,13 +110,13 @@ pub async fn kube_system_uid(client: &Client) -> Result<String, Failure> {
         ListParams::default().fields("metadata.name=kube-system"),
     );
     let found = within_deadline(api.list(&only)).await;
-    let found = found.map_err(|error| unlisted("namespaces", &error))?;
+    let found = found.map_err(|error| list_failure("namespaces", &error))?;
     let uid = found.into_iter().find_map(|it| it.metadata.uid);
     uid.ok_or_else(|| FailureKind::NotFound.because("there is no namespace kube-system"))
 }
 
 /// Converts the error of a Kubernetes list call into a `Failure`.
-fn unlisted(plural: &str, error: &kube::Error) -> Failure {
+fn list_failure(plural: &str, error: &kube::Error) -> Failure {
     match error {
         kube::Error::Api(status) if status.code == 403 => {
             FailureKind::Denied.because(format!("Kubernetes denies permission to list {plural}"))

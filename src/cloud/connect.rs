@@ -87,8 +87,9 @@ fn given(flag: &Option<String>) -> Option<String> {
 }
 
 impl CloudFlags {
-    /// Returns the platform, together with whether these flags enable its cloud API. Flags for a
-    /// different cloud are an error, because they would otherwise be ignored silently.
+    /// Returns the platform, and whether these flags enable its cloud API. A flag that selects a
+    /// Google Cloud or Azure location is an error on any other platform, because it would otherwise
+    /// be ignored silently.
     pub fn configured(&self, platform: Platform) -> anyhow::Result<PlatformSetup> {
         let clouds = [
             (Platform::Gcp, [&self.gcp_project, &self.gcp_region]),
@@ -182,13 +183,14 @@ impl CloudFlags {
         })
     }
 
-    /// Uses the IDs from `--cluster-id`. Without that flag, uses `otherwise`, which is the ID in
-    /// OpenShift's Infrastructure object. With neither, the ID is discovered on first use.
-    fn cluster_id(&self, client: &Client, otherwise: Option<String>) -> ClusterId {
+    /// Creates the cache of the cluster's IDs. They come from `--cluster-id`, or else from
+    /// `openshift_id`, the ID in OpenShift's Infrastructure object. With neither, the ID is
+    /// discovered on first use.
+    fn cluster_id(&self, client: &Client, openshift_id: Option<String>) -> ClusterId {
         let mut ids: BTreeSet<String> = self.cluster_id.iter().cloned().collect();
         ids.remove("");
         if ids.is_empty() {
-            ids.extend(given(&otherwise));
+            ids.extend(given(&openshift_id));
         }
         ClusterId::new(ids, client.clone())
     }

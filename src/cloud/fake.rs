@@ -47,9 +47,9 @@ pub struct FakeCloud {
 }
 
 impl FakeCloud {
-    /// Adds an active load balancer with this number of `resources`, which get the IDs `ADDRESS/0`,
+    /// Adds an active load balancer that has `count` resources, with the IDs `ADDRESS/0`,
     /// `ADDRESS/1` and so on.
-    pub fn build(&self, address: &str, resources: usize, delivery: TagDelivery) {
+    pub fn build(&self, address: &str, count: usize, delivery: TagDelivery) {
         let resource = |index| CloudResource {
             version: Some(String::new()),
             ..CloudResource::exclusive("resource", format!("{address}/{index}"), StringMap::new())
@@ -66,7 +66,7 @@ impl FakeCloud {
             state: State::Active,
             delivery,
             backends: Vec::new(),
-            resources: (0..resources).map(resource).collect(),
+            resources: (0..count).map(resource).collect(),
             parts: Some(Arc::default()),
             unread: Vec::new(),
         };

@@ -30,13 +30,14 @@ pub trait Cloud: Send + Sync {
     /// Sets and removes the tags in `diff`, and leaves all other tags unchanged. Returns the
     /// resource's new version, if that is known.
     ///
-    /// If the resource has changed since `resource.version`, an implementation either reads the
-    /// resource again or fails with `Conflict`.
+    /// `resource.version` is set only on a cloud where a write replaces all tags at once. If that
+    /// version is out of date, the client either reads the resource again or fails with `Conflict`.
     async fn apply(&self, resource: &CloudResource, diff: &Diff)
     -> Result<Option<String>, Failure>;
 
-    /// Lists every resource that carries this cluster's ownership tag, in order to find orphans.
-    /// Fails if any call fails, because an incomplete list would hide leaked resources.
+    /// Lists the candidates for orphans: this cluster's load balancers, and its other resources
+    /// that no load balancer uses. Fails if any call fails, because an incomplete list would hide
+    /// leaked resources.
     async fn survey(&self, _progress: Progress<'_>) -> Result<Vec<ClusterResource>, Failure> {
         Err(FailureKind::Unreachable.because("lbsteward looks for orphans on AWS only"))
     }

@@ -8,7 +8,7 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tokio::time::Instant;
 
 /// The largest factor by which throttling divides the configured rate.
-const MOST_SLOWDOWN: u32 = 16;
+const MAX_SLOWDOWN: u32 = 16;
 /// The slowdown is halved after this long without a throttled call.
 const RECOVERY: Duration = Duration::from_secs(10);
 /// The upper limit for a pause that the cloud requests with `Retry-After`.
@@ -23,16 +23,17 @@ pub struct AdaptiveRateLimiter {
 
 #[derive(Debug)]
 struct Slowdown {
-    /// The factor by which the rate was divided at the time `since`.
+    /// The factor by which the rate was divided at the time `since`, the last throttled call.
     factor: u32,
     since: Instant,
     paused_until: Instant,
 }
 
 impl Slowdown {
+    /// Returns the current factor: the stored one, halved for each `RECOVERY` that has passed.
     fn factor(&self) -> u32 {
         let halvings =
-            (self.since.elapsed().as_secs() / RECOVERY.as_secs()).min(MOST_SLOWDOWN.into());
+            (self.since.elapsed().as_secs() / RECOVERY.as_secs()).min(MAX_SLOWDOWN.into());
         (self.factor >> halvings).max(1)
     }
 }
@@ -62,6 +63,7 @@ impl AdaptiveRateLimiter {
         if paused_until > Instant::now() {
             tokio::time::sleep_until(paused_until).await;
         }
+        // Taking `factor` permits for one call divides the rate by `factor`.
         for _ in 0..factor {
             self.limiter.until_ready().await;
         }
@@ -71,7 +73,7 @@ impl AdaptiveRateLimiter {
     pub fn throttled(&self, retry_after: Option<Duration>) {
         let (mut slowdown, now) = (self.slowdown.lock(), Instant::now());
         *slowdown = Slowdown {
-            factor: (2 * slowdown.factor()).min(MOST_SLOWDOWN),
+            factor: (2 * slowdown.factor()).min(MAX_SLOWDOWN),
             since: now,
             paused_until: slowdown
                 .paused_until
@@ -87,17 +89,17 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn throttling_slows_every_call_down_and_quiet_speeds_them_up_again() {
+    async fn throttling_lowers_the_rate_and_the_rate_recovers_over_time() {
         let rate_limiter = AdaptiveRateLimiter::new(NonZeroU32::MAX);
         let factor = || rate_limiter.slowdown();
         (0..10).for_each(|_| rate_limiter.throttled(None));
         rate_limiter.throttled(Some(RECOVERY));
-        assert_eq!(factor(), MOST_SLOWDOWN);
+        assert_eq!(factor(), MAX_SLOWDOWN);
 
         let start = Instant::now();
         rate_limiter.wait_for_turn().await;
 
-        assert_eq!((start.elapsed(), factor()), (RECOVERY, MOST_SLOWDOWN / 2));
+        assert_eq!((start.elapsed(), factor()), (RECOVERY, MAX_SLOWDOWN / 2));
         tokio::time::advance(100 * RECOVERY).await;
         assert_eq!(factor(), 1);
     }

@@ -132,7 +132,8 @@ impl Rest {
         Err(failure)
     }
 
-    /// Builds the `Failure` for an error response with this HTTP status and error code.
+    /// Builds the `Failure` for an error response with this HTTP status and error code. The code
+    /// appears in the message, so only its first 64 letters and digits are kept.
     pub fn failure(&self, Call(action, resource): Call, status: StatusCode, code: &str) -> Failure {
         let (cloud, code) = (
             self.dialect.cloud,
@@ -146,6 +147,8 @@ impl Rest {
         let kind = (self.dialect.kind)(&code).unwrap_or(match status {
             StatusCode::FORBIDDEN => FailureKind::Denied,
             StatusCode::TOO_MANY_REQUESTS => FailureKind::Throttled,
+            // A list call (`read` on Azure) that gets a 404 does not mean that a resource is gone.
+            // More likely, a flag or the endpoint is wrong.
             StatusCode::NOT_FOUND if !action.ends_with("read") && !action.ends_with("list") => {
                 FailureKind::NotFound
             }
@@ -185,8 +188,8 @@ impl Rest {
         FailureKind::Unreachable.because(message)
     }
 
-    /// Reads all pages of a list. `page` extracts a page's items and the URL of the next page. It
-    /// returns `None` if the response is not a valid page.
+    /// Reads all pages of a list. The function `page` returns a response's items and the URL of the
+    /// next page, or `None` if the response is not a valid page.
     pub async fn list<P: DeserializeOwned, T>(
         &self,
         call: Call<'_>,

@@ -33,17 +33,18 @@ pub async fn token_within_deadline<T>(
         Ok(Ok(token)) => return Ok(token),
         Ok(Err(error)) => error
             .chain()
-            .find_map(refusal)
-            .or_else(|| error.chain().find_map(fault)),
+            .find_map(describe_refusal)
+            .or_else(|| error.chain().find_map(describe_fault)),
         Err(_) => Some(format!("no token came within {} s", DEADLINE.as_secs())),
     };
     Err(FailureKind::Unreachable
         .because(cause.map_or(advice.to_owned(), |cause| format!("{cause}, so {advice}"))))
 }
 
-/// Describes a login that the token service refused. The error's text is searched for a known code,
-/// because the libraries do not expose the code in any other way.
-fn refusal(error: &(dyn Error + 'static)) -> Option<String> {
+/// Describes a login that the token service refused. Returns `None` unless the error's text has one
+/// of Microsoft's `AADSTS` numbers or one of `KNOWN_CODES`. The text has to be searched because the
+/// libraries do not expose the code in any other way.
+fn describe_refusal(error: &(dyn Error + 'static)) -> Option<String> {
     let text = error.to_string();
     let number = text.split("AADSTS").skip(1).find_map(|rest| {
         let digits = rest.split(|c: char| !c.is_ascii_digit()).next()?;
@@ -56,8 +57,9 @@ fn refusal(error: &(dyn Error + 'static)) -> Option<String> {
     Some(format!("the token service refuses the login with {code}"))
 }
 
-/// Describes an HTTP or file error, using only its type and status code.
-fn fault(error: &(dyn Error + 'static)) -> Option<String> {
+/// Describes an HTTP or file error, using only its type and status code. Returns `None` for any
+/// other error.
+fn describe_fault(error: &(dyn Error + 'static)) -> Option<String> {
     if let Some(error) = error.downcast_ref::<reqwest::Error>() {
         return Some(match error.status() {
             Some(status) => format!("the token service answers HTTP {}", status.as_u16()),

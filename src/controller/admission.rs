@@ -1,11 +1,11 @@
 //! Keeps the rules of the ValidatingAdmissionPolicy in sync with the ExposurePolicies,
 //! IngressClasses and GatewayClasses.
 //!
-//! The rules are stored in a ClusterRole that is installed together with the admission policy. The
-//! operator patches that ClusterRole but never creates it. So on a cluster without the admission
-//! policy, this module writes nothing. The rules cover the whole cluster, whatever
-//! `--watch-namespace` is. Because the rules only restate the policies, they are written even under
-//! `--audit-only`.
+//! The rules are stored in the annotations of a ClusterRole that is installed together with the
+//! admission policy. The operator patches that ClusterRole but never creates it. So on a cluster
+//! without the admission policy, this module writes nothing. The rules cover the whole cluster,
+//! whatever `--watch-namespace` is. Because the rules only restate the policies, they are written
+//! even under `--audit-only`.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -49,21 +49,25 @@ type Problem = (String, String);
 pub async fn publish(context: &Context) {
     let api = Api::<ClusterRole>::all(context.writer.client.clone());
     let (sender, receiver) = watch::channel(None);
-    tokio::join!(follow(&api, sender), keep(&api, receiver, context));
+    tokio::join!(
+        watch_role(&api, sender),
+        keep_up_to_date(&api, receiver, context)
+    );
 }
 
-/// Watches the ClusterRole that holds the rules, and sends each version of it to `holder`.
-async fn follow(api: &Api<ClusterRole>, holder: watch::Sender<Option<ClusterRole>>) {
+/// Watches the ClusterRole that holds the rules, and sends each version of it to `sender`. Sends
+/// `None` if the ClusterRole is deleted, and whenever the watch starts with a new list.
+async fn watch_role(api: &Api<ClusterRole>, sender: watch::Sender<Option<ClusterRole>>) {
     let config = Config::default().fields(&format!("metadata.name={RULES}"));
     let mut events = std::pin::pin!(events(api.clone(), config));
     while let Some(event) = events.next().await {
         match event {
-            Ok(Event::Apply(role) | Event::InitApply(role)) => _ = holder.send_replace(Some(role)),
-            Ok(Event::Init) => _ = holder.send_replace(None),
+            Ok(Event::Apply(role) | Event::InitApply(role)) => _ = sender.send_replace(Some(role)),
+            Ok(Event::Init) => _ = sender.send_replace(None),
             Ok(Event::InitDone) => {}
             Ok(Event::Delete(_)) => {
                 warn!("the ClusterRole {RULES} was deleted, so the admission policy is off");
-                holder.send_replace(None);
+                sender.send_replace(None);
             }
             Err(error) => warn!(
                 cause = describe(&error),
@@ -74,20 +78,20 @@ async fn follow(api: &Api<ClusterRole>, holder: watch::Sender<Option<ClusterRole
 }
 
 /// Reconciles the ClusterRole whenever it or a policy changes, and at a fixed interval.
-async fn keep(
+async fn keep_up_to_date(
     api: &Api<ClusterRole>,
-    mut holder: watch::Receiver<Option<ClusterRole>>,
+    mut receiver: watch::Receiver<Option<ClusterRole>>,
     context: &Context,
 ) {
     let mut policies = context.caches.policies.subscribe();
     let mut reported = BTreeSet::new();
     loop {
-        let live = holder.borrow_and_update().clone();
+        let live = receiver.borrow_and_update().clone();
         if let Some(live) = &live {
             reconcile(api, live, &mut reported, context).await;
         }
         tokio::select! {
-            _ = holder.changed() => {}
+            _ = receiver.changed() => {}
             _ = policies.changed() => {}
             () = tokio::time::sleep(RECHECK_INTERVAL), if live.is_some() => {}
         }
@@ -112,7 +116,7 @@ async fn reconcile(
     let cluster = caches.cluster(platform);
     // On Google Cloud, an Ingress with no class goes to GKE's controller, or to the router on
     // OpenShift. Only OpenShift's Infrastructure object shows which of the two applies. If that
-    // object is unreadable, compile the rules without the classes.
+    // object is unreadable, pass no classes, so that the existing rules for classes are kept.
     let may_be_openshift = matches!(cluster.global_tags, GlobalTags::Unreadable(_));
     let compile = |classes: Option<Classes>| {
         let classes =
@@ -162,8 +166,8 @@ async fn write(
     context: &Context,
 ) -> Result<(), String> {
     let Context { caches, writer, .. } = context;
-    // Check that the cache is current. A policy that is missing from a stale cache would stop being
-    // enforced.
+    // Check that the cache is current. If a stale cache lacked a policy, this write would remove
+    // that policy's rules.
     match caches.confirm(&writer.client, cluster, &[]).await {
         Ok(()) => {}
         Err(FreshnessError::Superseded) => return Ok(()),

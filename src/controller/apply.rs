@@ -24,7 +24,8 @@ use crate::{
 ///
 /// If the API server rejects a write, the failure is recorded in the [`Outcome`] so that the status
 /// shows it. The error is also returned next to the outcome, so that the caller retries. The
-/// function returns `Err` only for a lost race, in which another client changed the object first.
+/// function returns `Err` only for a lost race: another client changed the object first, or the
+/// policies or other inputs changed before the plan could create anything.
 pub async fn apply(
     plan: &Plan,
     cluster: &Cluster,
@@ -34,17 +35,20 @@ pub async fn apply(
     context: &Context,
 ) -> kube::Result<(Outcome, Option<kube::Error>)> {
     let active = plan.active.as_ref().map(Frontend::name);
-    let is_ours = |it: &Frontend| {
+    let is_synced = |it: &Frontend| {
         plan.kept.iter().any(|name| name == it.name())
             || (Some(it.name()) == active && plan.no_service_reason.is_some())
     };
-    let ours = observed.frontends().filter(is_ours);
+    let synced = observed.frontends().filter(is_synced);
+    // The objects to submit to the cloud sync, by name. Each write below updates them.
     let mut stored: BTreeMap<String, Frontend> =
-        ours.map(|it| (it.name().to_owned(), it)).collect();
+        synced.map(|it| (it.name().to_owned(), it)).collect();
     let (mut failed, mut error) = (None, None);
     let first_creation = plan.writes.iter().position(Write::creates);
     for (index, write) in plan.writes.iter().enumerate() {
         let result = match (withheld, write) {
+            // Check the plan's inputs before the first creation, because a load balancer must have
+            // the right tags and scope from the start.
             (None, _) if Some(index) == first_creation => {
                 match confirm(cluster, observed, context).await {
                     Ok(()) => context.writer.apply(id, write).await,
@@ -71,8 +75,8 @@ pub async fn apply(
         }
     }
 
-    let writes = withheld.is_none() && plan.role != Role::Reader;
-    if writes && failed.is_none() {
+    let is_writing = withheld.is_none() && plan.role != Role::Reader;
+    if is_writing && failed.is_none() {
         let is_retry = observed.frontends().any(|it| asks_for_retry(&it, observed));
         context
             .states
@@ -87,10 +91,10 @@ pub async fn apply(
         }
     }
     let expected = |it: &Frontend| plan.expected(it, cluster.platform);
-    // The ledger annotation records the tags that lbsteward wrote. On an object that no policy
-    // covers, the ledger may be forged. So for such an object, write to the cloud only if the
-    // plan's own version of the ledger was stored.
-    let may_write = writes && !(plan.ledger.existing.uncovered && failed.is_some());
+    // The cloud sync takes the tags to write from the object's ledger annotation. On an object that
+    // no policy covers, someone may have forged that ledger. If a write failed, the plan's own
+    // ledger may not have replaced it, so nothing may be written to the cloud.
+    let may_write = is_writing && !(plan.ledger.existing.uncovered && failed.is_some());
     let requests = stored
         .values()
         .filter_map(expected)
@@ -142,8 +146,8 @@ async fn confirm(
     namespaces.extend(&observed.service_namespace);
     let confirmed = (context.caches).confirm(&context.writer.client, cluster, &namespaces);
     confirmed.await.map_err(|unconfirmed| {
-        // If the caches have changed since the plan was made, report an ordinary conflict, so that
-        // the object is planned again at once.
+        // If the caches have changed since the plan was made, report an ordinary conflict. The
+        // object is then planned again, and its status shows no failure.
         let (reason, code) = match unconfirmed {
             FreshnessError::Superseded => ("Conflict", 409),
             _ => ("ServiceUnavailable", 503),

@@ -88,8 +88,8 @@ impl Context {
         let report = (self.settings.policy_reports && !is_reading_due).then(wanted);
         self.states.update(id, |state| {
             state.report = report.unwrap_or_default();
-            // The policies' counts share the old `Arc`. Reuse it if the value is unchanged, so that
-            // the value is not stored twice.
+            // The counters for the policies' status also hold the old `Arc`. Reuse that `Arc` if
+            // the value is unchanged, so that the value is not stored twice.
             let same = state
                 .compliance
                 .take()
@@ -100,9 +100,11 @@ impl Context {
         });
     }
 
-    /// Drops the state of an object that no policy covers. The counts in the policies' status are
-    /// published only once every candidate object has a result. So while some policy covers objects
-    /// without an IngressController, this records an empty result.
+    /// Drops the state of an object that no policy covers.
+    ///
+    /// If any policy covers objects that have no IngressController, this also records an empty
+    /// result for the object. The counts in the policies' status are not published until every such
+    /// object has a result.
     pub fn leave_alone(&self, id: &ObjectId, cluster: &Cluster) {
         self.states.forget(id);
         if cluster.policies.cover_unmanaged_objects() {
@@ -113,10 +115,10 @@ impl Context {
     /// Reports the conditions of an object on which lbsteward writes no status. The conditions are
     /// kept in memory, and each change becomes an Event.
     ///
-    /// `before` is `None` for the first report after a restart, and `is_read` says whether the load
-    /// balancer has been read. The first report waits for that read, and until then this function
-    /// records no Events and returns false. What was reported before the restart still applies in
-    /// the meantime.
+    /// `before` is `None` for the object's first report since the operator started. That report
+    /// waits until the load balancer has been read (`is_read`), so that it does not supersede what
+    /// was reported before a restart. While the report waits, this function updates only the
+    /// metrics and returns false. Otherwise it returns true.
     pub fn report_without_status(
         &self,
         id: &ObjectId,
@@ -143,7 +145,7 @@ impl Context {
     }
 
     /// Returns what is known about an object's load balancer: the result of the last cloud sync,
-    /// and any error that its controller reports.
+    /// and any error that its controller reports. If `expected` is `None`, there is no sync result.
     pub fn last_sync(
         &self,
         id: &ObjectId,

@@ -19,7 +19,8 @@ use crate::kube::{
 };
 
 /// Handles an IngressController that is being deleted. The objects that it owns are either deleted,
-/// or kept with their owner references removed. Then the finalizer is removed.
+/// or kept with their owner references removed. Then the finalizer is removed. Under
+/// `--audit-only`, this only records a warning, and the deletion waits.
 pub async fn finalize(
     controller: &IngressController,
     observed: &ObservedState,
@@ -31,30 +32,35 @@ pub async fn finalize(
         context.events.warning(id, "WritesWithheld", message);
         return Ok(());
     }
-    let mut kept = deletion::why_kept(controller, observed, context.caches.cascade(controller));
+    let mut keep_reason =
+        deletion::why_kept(controller, observed, context.caches.cascade(controller));
     let mut writes = deletion::teardown(controller, observed);
-    if kept.is_none() && !writes.is_empty() {
+    if keep_reason.is_none() && !writes.is_empty() {
+        // Deleting cannot be undone, so first check with the API server that the cached
+        // IngressController is current, and that lbsteward is not being uninstalled.
         if !gather::is_current(controller, &context.writer.client).await? {
             return Ok(());
         }
-        kept = is_uninstall(controller, context)
+        keep_reason = is_uninstall(controller, context)
             .await?
             .then_some(KeepReason::Uninstalled);
     }
-    if kept.is_some() {
+    if keep_reason.is_some() {
         writes = deletion::release(controller, observed);
     }
     write_all(&writes, id, context).await?;
     // Stop here if the only write was an update that prepares the DNSRecord for deletion. That
     // update's watch event triggers the next reconcile, which deletes the objects.
-    if kept.is_none() && matches!(writes[..], [Write::OpenShiftObject(_, Step::Update { .. })]) {
+    if keep_reason.is_none()
+        && matches!(writes[..], [Write::OpenShiftObject(_, Step::Update { .. })])
+    {
         return Ok(());
     }
     update_finalizer(controller, observed, false, context).await?;
-    if let Some(kept) = kept {
+    if let Some(reason) = keep_reason {
         for name in deletion::staying_services(controller, observed) {
-            let message = format!("Service {name} is kept, as {}", kept.explanation());
-            match kept {
+            let message = format!("Service {name} is kept, as {}", reason.explanation());
+            match reason {
                 KeepReason::MaybeOrphaned => context.events.warning(id, "ServiceKept", message),
                 _ => context.events.normal(id, "ServiceKept", message),
             }

@@ -30,10 +30,10 @@ pub async fn run_with_backoff(
     context
         .metrics
         .reconciled(result_label(&result), start.elapsed());
-    let again = match result {
-        Ok(again) => {
+    let requeue_after = match result {
+        Ok(requeue_after) => {
             context.states.if_known(id, |state| state.retries.take());
-            again
+            requeue_after
         }
         Err(error) => {
             if is_race(&error) {
@@ -50,7 +50,7 @@ pub async fn run_with_backoff(
     for id in ids {
         context.caches.recount.add(id.clone());
     }
-    again
+    requeue_after
 }
 
 fn result_label<T>(result: &kube::Result<T>) -> &'static str {

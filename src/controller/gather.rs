@@ -47,18 +47,22 @@ pub async fn for_controller(
         services = live_services(controller, &services, &writer.client).await?;
     }
     let existing = controller.spec.existing_service_name();
-    let is_cached = services.iter().any(|service| match existing {
+    let is_service_cached = services.iter().any(|service| match existing {
         Some(name) => service.name_any() == name,
         None => ownership::is_owned_by(service, controller),
     });
-    if !is_cached {
-        // Ask the API server. The cache may omit a Service that lbsteward has never written to, and
-        // omits one whose type was changed so that it has no load balancer.
-        let is_new = controller
+    if !is_service_cached {
+        // The Service may still exist, so ask the API server. The cache may omit a Service that
+        // lbsteward has never written to. It also omits a Service whose type was changed to one
+        // that has no load balancer.
+        let was_never_admitted = controller
             .status
             .as_ref()
             .is_none_or(|it| it.last_admitted.is_none());
-        let named = existing.or(controller.spec.adopt_service_name().filter(|_| is_new));
+        let named = existing.or(controller
+            .spec
+            .adopt_service_name()
+            .filter(|_| was_never_admitted));
         let name = named.map_or_else(|| first_service_name(controller), str::to_owned);
         let api = scoped(&writer.client, naming::home(controller).as_deref());
         let mut uncached: Option<Service> = within_deadline(api.get_opt(&name)).await?;
@@ -71,7 +75,8 @@ pub async fn for_controller(
     else {
         return Ok(None);
     };
-    if controller.spec.adopt_service.is_some() && !is_cached {
+    // The Service to adopt may already belong to another IngressController.
+    if controller.spec.adopt_service.is_some() && !is_service_cached {
         observed
             .claimants
             .extend(observed.services.iter().filter_map(|it| caches.owner(it)));
@@ -91,9 +96,10 @@ pub async fn for_controller(
     if let Some(key) = native::neighbour_key(controller, &observed.native) {
         observed.neighbour = openshift_object(&writer.client, &key).await?;
     }
+    // OpenShift's settings are needed only if the DNSRecord was looked up and its kind is served.
     if !matches!(observed.record, OpenShiftObject::Unserved) {
         let dns = configuration(&writer.client, "DNS").await?;
-        let is_new_shard = naming::is_shard(controller) && !is_cached;
+        let is_new_shard = naming::is_shard(controller) && !is_service_cached;
         let ingress = if is_new_shard {
             configuration(&writer.client, "Ingress").await?
         } else {
@@ -118,6 +124,7 @@ async fn live_services(
     let labelled = ListParams::default().labels(&format!("{}={owner}", ownership::OWNER_LABEL));
     let api: Api<Service> = scoped(client, naming::home(controller).as_deref());
     let mut services = within_deadline(api.list(&labelled)).await?.items;
+    // Also read each cached Service that the list lacks, such as one whose label was removed.
     for service in cached {
         if services.iter().all(|it| it.uid() != service.uid()) {
             let api: Api<Service> = scoped(client, service.metadata.namespace.as_deref());
@@ -128,7 +135,8 @@ async fn live_services(
     Ok(services.into_iter().map(Arc::new).collect())
 }
 
-/// Reads one of OpenShift's cluster-wide configuration objects, such as `DNS` or `Ingress`.
+/// Reads one of OpenShift's cluster-wide configuration objects, such as `DNS` or `Ingress`. Like
+/// the Infrastructure object, each is named `cluster`. Returns `None` if there is no such object.
 async fn configuration(client: &Client, kind: &str) -> kube::Result<Option<DynamicObject>> {
     let api = Api::<DynamicObject>::all_with(client.clone(), &OpenShiftConfig::resource(kind));
     match within_deadline(api.get(Infrastructure::NAME)).await {
@@ -138,7 +146,8 @@ async fn configuration(client: &Client, kind: &str) -> kube::Result<Option<Dynam
 }
 
 /// Adds to `observed` what the operator remembers about the objects and their load balancers.
-/// Returns `None` while a cache is known to be stale.
+/// Returns `None` if a cache is behind: it lacks the namespace, or lbsteward's last write to one of
+/// the Services.
 pub fn with_remembered_state(
     mut observed: ObservedState,
     id: &ObjectId,

@@ -22,8 +22,8 @@ use super::{
 };
 
 impl Aws {
-    /// Adds the frontend's parts, with their tags, to each load balancer in `proven`, whose
-    /// ownership has been checked. Reuses the list of parts from an earlier read if there is one.
+    /// Adds the frontend's parts, with their tags, to each load balancer in `proven`. The list of
+    /// parts is reused from an earlier read if there is one, but the tags are always read again.
     /// `cluster` holds this cluster's IDs.
     pub(super) async fn add_parts(
         &self,
@@ -35,13 +35,13 @@ impl Aws {
             .filter(|it| it.described.kind != BalancerKind::Classic)
             .filter_map(|it| Some((it.balancer.summary.id.clone(), Ok(it.known_parts.clone()?))))
             .collect();
-        let mut listed = self.list_all(proven, &cached).await;
+        let mut listed = self.list_uncached(proven, &cached).await;
         let mut tags = self
             .part_tags(listed.values().chain(cached.values()), &BatchResults::new())
             .await;
 
-        // If a cached part no longer exists, it has most likely been replaced. Drop that load
-        // balancer's cached list, and list its parts again.
+        // A cached part that has no entry in `tags` no longer exists, and has most likely been
+        // replaced. Drop that load balancer's cached list, and list its parts again.
         let count = cached.len();
         cached.retain(|_, parts| {
             parts
@@ -49,17 +49,17 @@ impl Aws {
                 .flat_map(|it| it.parts.iter())
                 .all(|it| tags.contains_key(&it.id))
         });
-        let has_lost_some = cached.len() < count;
+        let has_dropped_a_list = cached.len() < count;
         listed.extend(cached);
-        if has_lost_some {
-            let again = self.list_all(proven, &listed).await;
+        if has_dropped_a_list {
+            let again = self.list_uncached(proven, &listed).await;
             tags.extend(self.part_tags(again.values(), &tags).await);
             listed.extend(again);
         }
         for proven in proven {
             match listed.get(&proven.balancer.summary.id) {
                 Some(Ok(listing)) => {
-                    add(proven, &listing.parts, &tags, cluster);
+                    add_own_parts(proven, &listing.parts, &tags, cluster);
                     proven.listing = Listing::clone(listing);
                     // `is_interrupted` means that a call failed temporarily. In a cached listing,
                     // the flag refers to an earlier read. Clear it, because this read repeats the
@@ -82,19 +82,19 @@ impl Aws {
 
     /// Lists the parts of each NLB and ALB that is not in `known`. Returns them by load balancer
     /// ARN.
-    async fn list_all(
+    async fn list_uncached(
         &self,
         proven: &[ProvenBalancer<'_>],
         known: &BatchResults<Arc<Listing>>,
     ) -> BatchResults<Arc<Listing>> {
         let id = |proven: &ProvenBalancer| proven.balancer.summary.id.clone();
-        let unknown = || {
+        let to_list = || {
             proven.iter().filter(|it| {
                 it.described.kind != BalancerKind::Classic
                     && !known.contains_key(&it.balancer.summary.id)
             })
         };
-        let with_rules: &BTreeSet<String> = &unknown()
+        let with_rules: &BTreeSet<String> = &to_list()
             .filter(|it| {
                 it.lookup.frontend.kind == FrontendKind::Ingress
                     && it.described.kind == BalancerKind::Alb
@@ -102,7 +102,7 @@ impl Aws {
             .map(id)
             .collect();
         // DescribeListeners accepts only one load balancer per call.
-        batched(unknown().map(id).collect(), 1, |arns| async move {
+        batched(to_list().map(id).collect(), 1, |arns| async move {
             let arn = arns.concat();
             let parts = self.list_parts(&arn, with_rules.contains(&arn)).await?;
             Ok(vec![(arn, parts.into())])
@@ -124,8 +124,8 @@ impl Aws {
         batched(arns, ELB_BATCH, |arns| self.network_tags(arns)).await
     }
 
-    /// Lists one load balancer's listeners and target groups, sorted by ARN. With `with_rules`, the
-    /// result also includes the listeners' rules.
+    /// Lists one load balancer's listeners and the target groups that they forward to. If
+    /// `with_rules` is true, the listeners' rules and their target groups are included too.
     async fn list_parts(&self, arn: &str, with_rules: bool) -> Result<Listing, Failure> {
         let request = self.network.describe_listeners().load_balancer_arn(arn);
         let listeners = self.caller.list(
@@ -153,6 +153,8 @@ impl Aws {
             );
             let protocol = listener.protocol().map_or("", |it| it.as_str());
             let mut it = ListedListener::new(port, protocol, listener.ssl_policy.as_slice());
+            // Even without `with_rules`, read the rules of an HTTP listener that may only redirect
+            // to HTTPS. A failure then leaves only that listener's encryption unknown.
             let may_redirect = it.protocol == Protocol::Http && !defaults.iter().any(forwards);
             let rules = match with_rules || may_redirect {
                 true => self.list_rules(arn).await,
@@ -244,14 +246,15 @@ fn forwards(action: &Action) -> bool {
     action.r#type() == Some(&ActionTypeEnum::Forward)
 }
 
-/// Whether some action of an HTTP listener redirects to HTTPS, and none lets a request reach a
-/// target.
+/// Whether an HTTP listener only redirects: at least one of its actions redirects to HTTPS, and no
+/// action forwards to a target.
 fn only_redirects(defaults: &[Action], rules: &[Rule]) -> bool {
     let mut actions = defaults.iter().chain(rules.iter().flat_map(Rule::actions));
     let to_https = |it: &Action| it.redirect_config().and_then(|it| it.protocol()) == Some("HTTPS");
     !actions.clone().any(forwards) && actions.any(to_https)
 }
 
+/// Returns the requests that a listener rule matches.
 fn route(port: i32, conditions: &[RuleCondition]) -> Route {
     // AWS returns a condition's values in its `Values` field, in its typed configuration (such as
     // `HostHeaderConfig`), or in both.
@@ -269,6 +272,7 @@ fn route(port: i32, conditions: &[RuleCondition]) -> Route {
     }
 }
 
+/// Returns the ARNs of the target groups that these actions forward to, without duplicates.
 fn target_groups(actions: &[Action]) -> Vec<String> {
     let groups = actions.iter().flat_map(|action| {
         let weighted = action
@@ -285,7 +289,7 @@ fn target_groups(actions: &[Action]) -> Vec<String> {
 
 /// Records which target groups each port forwards to, in `backends`. Then selects the parts that
 /// belong to the frontend, and adds them to the load balancer's `resources`.
-fn add(
+fn add_own_parts(
     proven: &mut ProvenBalancer,
     parts: &[Part],
     tags: &BatchResults<StringMap>,
@@ -305,16 +309,21 @@ fn add(
         .filter(|it| it.is_group && proven.described.kind == BalancerKind::Alb);
     let has_tags = |arn: &String, test: fn(&Lookup, &StringMap) -> bool| matches!(tags.get(arn), Some(Ok(tags)) if test(lookup, tags));
     let is_own_target = |arn: &String| has_tags(arn, identity::is_own_target_group);
-    let is_built = |arn: &String| has_tags(arn, identity::is_built_for);
+    let is_built_by_controller = |arn: &String| has_tags(arn, identity::is_built_for);
     let is_own = |part: &Part| match (part.kind, group) {
-        // A Gateway's target groups get their tags from other objects than the Gateway.
+        // Leave out a Gateway's target groups, because their tags do not come from the Gateway.
         (TARGET_GROUP, _) if lookup.frontend.kind == FrontendKind::Gateway => false,
-        (TARGET_GROUP, _) => is_built(&part.id) && (group.is_none() || is_own_target(&part.id)),
+        (TARGET_GROUP, _) => {
+            is_built_by_controller(&part.id) && (group.is_none() || is_own_target(&part.id))
+        }
         (_, None) => true,
         (LISTENER, Some(stack)) => part.port.is_some_and(|it| stack.ports.contains(&it)),
-        // The remaining parts are rules. A rule belongs to the Ingress whose target group it
-        // forwards to. Other rules, such as redirects, are recognised by the requests they match.
-        _ if part.targets.iter().any(is_built) => part.targets.iter().any(is_own_target),
+        // The remaining parts are the rules of a shared ALB. If a rule forwards to a target group
+        // that the controller built, the rule belongs to that target group's Ingress. Any other
+        // rule, such as a redirect, is recognised by the requests that it matches.
+        _ if part.targets.iter().any(is_built_by_controller) => {
+            part.targets.iter().any(is_own_target)
+        }
         (_, Some(stack)) => {
             (part.route.as_ref()).is_some_and(|it| stack.action_routes.contains(it))
         }
@@ -331,6 +340,8 @@ fn add(
         if identity::belongs_elsewhere(lookup, &proven.described.itself.tags, cluster, tags) {
             continue;
         }
+        // The Ingresses of a group share the listeners, but each has its own rules and target
+        // groups.
         if *kind == LISTENER || group.is_none() {
             proven.add_common(kind, id.clone(), tags.clone());
         } else {

@@ -41,7 +41,8 @@ const LOAD_BALANCER_CONTROLLER: TagController = TagController {
 
 impl Aws {
     /// Checks that a candidate belongs to the looked-up object and to this cluster. If it does,
-    /// returns the load balancer, still without its listeners and other details.
+    /// returns `Found` with the load balancer, still without its listeners and other details. Any
+    /// other `Reading` says why the candidate cannot be used.
     fn prove(&self, lookup: &Lookup, candidate: &Candidate, cluster: &ClusterIds) -> Reading {
         let address = match &candidate.place {
             SearchLocation::Address(address) => Some(address.as_str()),
@@ -69,6 +70,8 @@ impl Aws {
             {
                 Reading::NotOwned(doubt)
             }
+            // If the cluster's ID is unknown, only a name that is derived from the object's UID
+            // proves that the load balancer is this cluster's.
             Ok(_)
                 if let Err(failure) = cluster
                     && !identity::is_named_for(lookup, name, tags) =>
@@ -120,14 +123,14 @@ fn set_resource_tagging(lookup: &Lookup, candidate: &Candidate, reading: &mut Re
     let (Some(Ok(described)), Reading::Found(balancer)) = (&candidate.described, reading) else {
         return;
     };
-    let has_own_tags = described.kind == BalancerKind::Nlb
+    let uses_nlb_annotation = described.kind == BalancerKind::Nlb
         && (lookup.stack.as_ref()).is_some_and(|it| it.has_frontend_nlb_tags);
     for resource in &mut balancer.resources {
         resource.resource_tagging = match candidate.place {
             SearchLocation::LeftBehind(_) => ResourceTagging::Abandoned,
-            // An NLB in front of an ALB takes its tags from a separate annotation. The NLB's
-            // security group does not, because it belongs to the ALB.
-            _ if has_own_tags && resource.kind != SECURITY_GROUP => {
+            // With the annotation `frontend-nlb-tags`, an NLB in front of an ALB takes its tags
+            // from there. The NLB's security group does not, because it belongs to the ALB.
+            _ if uses_nlb_annotation && resource.kind != SECURITY_GROUP => {
                 ResourceTagging::ByNlbAnnotation
             }
             _ => ResourceTagging::AsDelivered,

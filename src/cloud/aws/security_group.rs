@@ -83,10 +83,10 @@ impl Aws {
         &self,
         ids: BTreeSet<String>,
     ) -> BatchResults<Option<SecurityGroup>> {
-        batched(ids, FILTER_VALUES, |ids| self.groups(ids)).await
+        batched(ids, FILTER_VALUES, |ids| self.security_group_batch(ids)).await
     }
 
-    async fn groups(
+    async fn security_group_batch(
         &self,
         ids: Vec<String>,
     ) -> Result<Vec<(String, Option<SecurityGroup>)>, Failure> {
@@ -105,10 +105,12 @@ impl Aws {
             let name = group.group_name?;
             Some((group.group_id?, Some(SecurityGroup { name, tags, rules })))
         });
+        // List every ID with `None` first. `batched` overwrites that with the group, if EC2 has it.
         Ok(ids.into_iter().map(|id| (id, None)).chain(groups).collect())
     }
 }
 
+/// Splits an EC2 rule into one `Rule` for each source: an address range, a prefix list or a group.
 fn rules(permission: &IpPermission) -> impl Iterator<Item = Rule> {
     let protocol = permission.ip_protocol().unwrap_or("-1");
     let traffic = Traffic::of_rule(protocol, permission.from_port(), permission.to_port());

@@ -44,14 +44,14 @@ impl Aws {
     ) -> Result<Vec<ClusterResource>, Failure> {
         let ours = self.cluster_ids().await?;
         let vpcs = self.vpcs().await?;
-        // List the load balancers last. In the opposite order, the groups of a load balancer that
-        // is created between the calls would look unused.
+        // List the load balancers last. Otherwise, if one is created between the calls, its
+        // security groups would be listed without it, and would look unused.
         let mut listed = self.all_security_groups().await?;
         let target_groups = self.all_target_groups().await?;
         let balancers = self.all_balancers(|it| it).await?;
 
         // `parts` maps each load balancer's ID to the target groups and security groups that belong
-        // to it. Groups that no load balancer uses go into `listed`.
+        // to it. Only the groups that no load balancer uses end up in `listed`.
         let mut parts = HashMap::<String, Vec<String>>::new();
         for (group, balancers) in target_groups {
             for balancer in &balancers {
@@ -69,6 +69,8 @@ impl Aws {
                 .iter()
                 .for_each(|id| users.entry(id).or_default().push(&balancer.itself.id));
         }
+        // A security group counts as a part if only one load balancer uses it, and one of this
+        // cluster's controllers created it.
         for group in listed.extract_if(.., |it| users.contains_key(&it.resource.id)) {
             if let [only] = users[&group.resource.id][..]
                 && identity::origin(&group.name, &group.resource.tags, &ours).is_some()
@@ -95,9 +97,9 @@ impl Aws {
                                        ..
                                    }| {
             let mut origin = identity::origin(&name, &resource.tags, &ours)?;
-            // `is_deleted_by_controller` keeps a resource from counting as an orphan while its
-            // Kubernetes object exists. That applies only to target groups and security groups. A
-            // load balancer that its object no longer points to is an orphan.
+            // A resource with `is_deleted_by_controller` is not an orphan while its Kubernetes
+            // object exists. Clear the flag for a load balancer, which is an orphan as soon as its
+            // object points to another one.
             origin.is_deleted_by_controller &= described.is_none();
             let described = described.as_ref();
             let kind = if resource.kind == TARGET_GROUP {
@@ -132,20 +134,20 @@ impl Aws {
             .map(|it| it.resource.id.clone());
         let (arns, names): (BTreeSet<_>, BTreeSet<_>) = ids.partition(|id| id.starts_with("arn:"));
         let (total, done) = (arns.len() + names.len(), AtomicUsize::new(0));
-        let count = |batch: &[String]| {
+        let report_progress = |batch: &[String]| {
             progress(
                 total.min(done.fetch_add(batch.len(), Ordering::Relaxed) + batch.len()),
                 total,
             )
         };
         let mut tags = batched(names, ELB_BATCH, |names| {
-            count(&names);
+            report_progress(&names);
             self.classic_tags(names)
         })
         .await;
         tags.extend(
             batched(arns, ELB_BATCH, |arns| {
-                count(&arns);
+                report_progress(&arns);
                 self.network_tags(arns)
             })
             .await,
@@ -160,14 +162,14 @@ impl Aws {
         Ok(())
     }
 
-    /// Lists all load balancers, and returns the result of `keep` for each. `keep` runs page by
+    /// Lists all load balancers, and converts each with `convert`. The conversion runs page by
     /// page, so a caller that needs only the names never holds more than one page of descriptions.
     pub(super) async fn all_balancers<T>(
         &self,
-        keep: fn(BalancerDescription) -> T,
+        convert: fn(BalancerDescription) -> T,
     ) -> Result<Vec<T>, Failure> {
-        let kept = |all: Vec<(String, BalancerDescription)>| {
-            Vec::from_iter(all.into_iter().map(|it| keep(it.1)))
+        let convert_page = |all: Vec<(String, BalancerDescription)>| {
+            Vec::from_iter(all.into_iter().map(|it| convert(it.1)))
         };
         let request = self.classic.describe_load_balancers().page_size(PAGE);
         let classic = self.caller.list(
@@ -177,7 +179,8 @@ impl Aws {
             |marker| request.clone().set_marker(marker).send(),
             |page| {
                 let all = page.load_balancer_descriptions;
-                let all = all.map(|it| kept(it.iter().filter_map(classic::described).collect()));
+                let all =
+                    all.map(|it| convert_page(it.iter().filter_map(classic::described).collect()));
                 (all, page.next_marker)
             },
         );
@@ -192,7 +195,8 @@ impl Aws {
                 // `described` skips Gateway Load Balancers, which have no address. No Kubernetes
                 // controller creates them.
                 let all = page.load_balancers;
-                let all = all.map(|it| kept(it.iter().filter_map(elbv2::described).collect()));
+                let all =
+                    all.map(|it| convert_page(it.iter().filter_map(elbv2::described).collect()));
                 (all, page.next_marker)
             },
         );

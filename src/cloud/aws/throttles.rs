@@ -112,7 +112,7 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_call_that_succeeds_after_throttled_attempts_halves_the_pace_once() {
+    async fn a_call_that_succeeds_after_throttled_attempts_halves_the_rate_once() {
         for (code, slowdown) in [("Throttling", 2), ("ServiceUnavailable", 1)] {
             let rate_limiter = Arc::new(AdaptiveRateLimiter::new(NonZeroU32::MAX));
             let aws = SharedHttpConnector::new(FailsTwice(code, AtomicU32::new(0)));

@@ -18,34 +18,40 @@ const ADD: &str = "elasticloadbalancing:AddTags";
 const REMOVE: &str = "elasticloadbalancing:RemoveTags";
 
 impl Aws {
-    pub(super) async fn set_tags(&self, part: &CloudResource, diff: &Diff) -> Result<(), Failure> {
+    pub(super) async fn set_tags(
+        &self,
+        resource: &CloudResource,
+        diff: &Diff,
+    ) -> Result<(), Failure> {
         if diff.set.is_empty() {
             return Ok(());
         }
         let tags = diff.set.iter();
-        if part.kind == SECURITY_GROUP {
+        if resource.kind == SECURITY_GROUP {
             let tags = tags.map(|(key, value)| ec2::Tag::builder().key(key).value(value).build());
-            let request = self.ec2.create_tags().resources(&part.id);
+            let request = self.ec2.create_tags().resources(&resource.id);
             let request = request.set_tags(Some(tags.collect())).send();
-            self.caller.call("ec2:CreateTags", part, request).await?;
-        } else if is_elbv2(&part.id) {
+            self.caller
+                .call("ec2:CreateTags", resource, request)
+                .await?;
+        } else if is_elbv2(&resource.id) {
             let tags = tags.map(|(key, value)| elbv2::Tag::builder().key(key).value(value).build());
-            let request = self.network.add_tags().resource_arns(&part.id);
+            let request = self.network.add_tags().resource_arns(&resource.id);
             let request = request.set_tags(Some(tags.collect())).send();
-            self.caller.call(ADD, part, request).await?;
+            self.caller.call(ADD, resource, request).await?;
         } else {
             let tags =
                 tags.flat_map(|(key, value)| classic::Tag::builder().key(key).value(value).build());
-            let request = self.classic.add_tags().load_balancer_names(&part.id);
+            let request = self.classic.add_tags().load_balancer_names(&resource.id);
             let request = request.set_tags(Some(tags.collect())).send();
-            self.caller.call(ADD, part, request).await?;
+            self.caller.call(ADD, resource, request).await?;
         }
         Ok(())
     }
 
     pub(super) async fn remove_tags(
         &self,
-        part: &CloudResource,
+        resource: &CloudResource,
         diff: &Diff,
     ) -> Result<(), Failure> {
         // This check is essential: given no tags, EC2's DeleteTags deletes all of the resource's
@@ -54,20 +60,22 @@ impl Aws {
             return Ok(());
         }
         let keys = diff.remove.iter();
-        if part.kind == SECURITY_GROUP {
+        if resource.kind == SECURITY_GROUP {
             let tags = keys.map(|key| ec2::Tag::builder().key(key).build());
-            let request = self.ec2.delete_tags().resources(&part.id);
+            let request = self.ec2.delete_tags().resources(&resource.id);
             let request = request.set_tags(Some(tags.collect())).send();
-            self.caller.call("ec2:DeleteTags", part, request).await?;
-        } else if is_elbv2(&part.id) {
-            let request = self.network.remove_tags().resource_arns(&part.id);
+            self.caller
+                .call("ec2:DeleteTags", resource, request)
+                .await?;
+        } else if is_elbv2(&resource.id) {
+            let request = self.network.remove_tags().resource_arns(&resource.id);
             let request = request.set_tag_keys(Some(keys.cloned().collect())).send();
-            self.caller.call(REMOVE, part, request).await?;
+            self.caller.call(REMOVE, resource, request).await?;
         } else {
             let tags = keys.map(|key| classic::TagKeyOnly::builder().key(key).build());
-            let request = self.classic.remove_tags().load_balancer_names(&part.id);
+            let request = self.classic.remove_tags().load_balancer_names(&resource.id);
             let request = request.set_tags(Some(tags.collect())).send();
-            self.caller.call(REMOVE, part, request).await?;
+            self.caller.call(REMOVE, resource, request).await?;
         }
         Ok(())
     }

@@ -77,9 +77,9 @@ pub struct Frontends<'a>(HashMap<String, BTreeMap<String, &'a Resource<Frontend>
 pub type PublicIps = HashMap<String, Result<HashMap<String, Resource<PublicIp>>, Failure>>;
 
 impl<'a> Frontends<'a> {
-    /// Indexes each frontend under its own name and under the names of the load-balancing rules
-    /// that use it. A Service can use a frontend that is named after another Service, and then only
-    /// the rules' names lead to that frontend.
+    /// Indexes each frontend by the first `NAME_LENGTH` characters of its name, and of the names of
+    /// the load-balancing rules that use it. A Service can use a frontend that is named after
+    /// another Service, and then only the rules' names lead to that frontend.
     pub fn of(balancers: &'a [Resource<Balancer>]) -> Self {
         let mut found = HashMap::<_, BTreeMap<_, _>>::new();
         for Balancer { frontends, rules } in balancers.iter().map(|it| &it.properties) {
@@ -127,8 +127,8 @@ impl<'a> Frontends<'a> {
             .collect()
     }
 
-    /// Returns the Service's frontends and public IPs as one load balancer. `group` is the resource
-    /// group of the cluster's load balancers.
+    /// Returns the Service's frontends and public IPs as one load balancer, or `Missing` if the
+    /// Service has no frontend. `group` is the resource group that was searched, for that message.
     pub fn reading(&self, lookup: &Lookup, public_ips: &PublicIps, group: &str) -> Reading {
         let Some(first) = self.of_service(lookup).next() else {
             return Reading::Missing(format!(
@@ -159,10 +159,11 @@ impl<'a> Frontends<'a> {
         // While its scope changes, a Service has both a public and a private frontend. It counts as
         // public then, because anyone can connect.
         let is_public = self.public_ip_ids(lookup).next().is_some();
-        let has_its_own = resources
+        let has_exclusive_ip = resources
             .iter()
             .any(|it| it.sharing == ResourceSharing::Exclusive);
-        resources.retain(|it| it.sharing == ResourceSharing::Exclusive || !has_its_own);
+        // Keep the IPs that lbsteward must not tag only if the Service has no IP of its own.
+        resources.retain(|it| it.sharing == ResourceSharing::Exclusive || !has_exclusive_ip);
         let untaggable = |why: &str| {
             TagDelivery::Untaggable(format!(
                 "{why}, and the load balancer is shared by the cluster, so there is nothing to tag"
@@ -176,7 +177,7 @@ impl<'a> Frontends<'a> {
                 access: None,
                 unwritable_tags: resources
                     .first()
-                    .filter(|_| !has_its_own)
+                    .filter(|_| !has_exclusive_ip)
                     .map(|it| it.tags.clone()),
                 scope: if is_public {
                     Scope::External
@@ -196,7 +197,7 @@ impl<'a> Frontends<'a> {
                 false => State::Active,
             },
             delivery: match resources.first() {
-                _ if has_its_own || !unread.is_empty() => TagDelivery::Repeated,
+                _ if has_exclusive_ip || !unread.is_empty() => TagDelivery::Repeated,
                 Some(other) => untaggable(&format!("{other} was not made for this Service alone")),
                 None => untaggable("an internal Service has no public IP"),
             },
@@ -208,9 +209,10 @@ impl<'a> Frontends<'a> {
     }
 }
 
-/// Converts a public IP into a `CloudResource`, which is `Exclusive` only if the cloud controller
-/// created the IP for this Service alone. lbsteward tags no other IP. An IP without the
-/// controller's tag belongs to the user, and an IP whose tag lists several Services is shared.
+/// Converts a public IP into a `CloudResource`. lbsteward tags the IP only if it is `Exclusive`,
+/// which means that the cloud controller created it for this Service alone. For that, the IP's name
+/// must be derived from the Service's UID, and the controller's tag must list only this Service.
+/// An IP without that tag belongs to the user.
 fn resource(ip: &Resource<PublicIp>, lookup: &Lookup) -> CloudResource {
     let tags = ip.tags.clone().unwrap_or_default();
     let services = SERVICE_TAGS

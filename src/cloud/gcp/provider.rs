@@ -35,13 +35,13 @@ const ENDPOINT: &str = "https://compute.googleapis.com";
 const SCOPE: &str = "https://www.googleapis.com/auth/compute";
 const NO_CREDENTIALS: &str = "no Google Cloud credentials are available; give the pod a workload identity, or set GOOGLE_APPLICATION_CREDENTIALS";
 const SET_LABELS: &str = "compute.forwardingRules.setLabels";
-/// How many times to attempt a label write while it conflicts with someone else's change. After the
-/// last attempt, the write is tried again when the load balancer is next read.
+/// How many times to attempt a label write that conflicts with someone else's change. If every
+/// attempt conflicts, the write waits until the load balancer is next read.
 const TRIES: usize = 3;
 /// The first pause before polling the asynchronous operation of a label write.
 const FIRST_POLL: Duration = Duration::from_millis(100);
 /// How long to wait for the asynchronous operation of a label write to finish.
-const OPERATION_PATIENCE: Duration = Duration::from_secs(30);
+const OPERATION_TIMEOUT: Duration = Duration::from_secs(30);
 
 const DIALECT: ErrorDialect = ErrorDialect {
     cloud: "Google Cloud",
@@ -50,8 +50,8 @@ const DIALECT: ErrorDialect = ErrorDialect {
             .as_str()
             .or(body["error"]["status"].as_str())
     },
-    // The upper-case codes come from failed operations. `Rest::failure` has removed their
-    // underscores.
+    // The upper-case codes come from failed operations. They lack their underscores here, because
+    // `Rest::failure` keeps only the letters and digits of a code.
     kind: |code| match code {
         "rateLimitExceeded"
         | "userRateLimitExceeded"
@@ -161,7 +161,8 @@ impl Gcp {
             url
         };
         let page = |page: Page| {
-            // A real page with no rules still has a `kind`. A response with neither is not a page.
+            // An empty page lacks `items`, but still has a `kind`. A response that lacks both is
+            // not a page of this list.
             let items = page.items.or(page.kind.map(|_| Vec::new()))?;
             Some((
                 items,
@@ -199,7 +200,7 @@ impl Gcp {
         let call = Call(SET_LABELS, name);
         let mut operation: Operation = self.rest.send(call, request).await?;
         let (deadline, mut pauses) = (
-            tokio::time::Instant::now() + OPERATION_PATIENCE,
+            tokio::time::Instant::now() + OPERATION_TIMEOUT,
             backoff(FIRST_POLL, 20 * FIRST_POLL),
         );
         while operation.status != "DONE" {
@@ -237,12 +238,12 @@ impl Cloud for Gcp {
         let mut by_service = HashMap::<_, Vec<&Rule>>::new();
         all.iter()
             .for_each(|rule| by_service.entry(rule.service()).or_default().push(rule));
-        let named = |lookup: &Lookup| {
+        let candidates = |lookup: &Lookup| {
             by_service
                 .get(&Some(lookup.stack_name()))
                 .map_or(&[][..], Vec::as_slice)
         };
-        let needs_id = (lookups.iter().flat_map(named)).any(|rule| rule.cluster().is_some());
+        let needs_id = (lookups.iter().flat_map(candidates)).any(|rule| rule.cluster().is_some());
         let ours = if needs_id {
             self.cluster_ids().await
         } else {
@@ -250,7 +251,7 @@ impl Cloud for Gcp {
         };
         lookups
             .iter()
-            .map(|it| rules::reading(it, named(it), &all, &self.region, &ours))
+            .map(|it| rules::reading(it, candidates(it), &all, &self.region, &ours))
             .collect()
     }
 
@@ -278,6 +279,7 @@ impl Cloud for Gcp {
                     let call = Call("compute.forwardingRules.get", name);
                     let url = self.url(&["forwardingRules", name]);
                     let rule: Rule = self.rest.get(call, url, &token).await?;
+                    // A different ID means that the rule was recreated under the same name.
                     if rule.resource_id() != resource.id {
                         return Err(self.rest.failure(call, StatusCode::NOT_FOUND, ""));
                     }

@@ -84,19 +84,22 @@ pub fn cluster_id(kube_system_uid: &str) -> String {
 
 /// Selects the Service's forwarding rules and returns them as one load balancer.
 ///
-/// `named` holds the rules whose description refers to the Service, `all` holds every rule in the
-/// region, and `ours` holds this cluster's IDs.
+/// `candidates` holds the rules whose description refers to the Service, `all` holds every rule in
+/// the region, and `ours` holds this cluster's IDs.
+///
+/// A candidate belongs to the Service if its name is derived from the Service's UID. It also does
+/// if its name contains this cluster's ID and it has one of the Service's addresses.
 pub fn reading(
     lookup: &Lookup,
-    named: &[&Rule],
+    candidates: &[&Rule],
     all: &[Rule],
     region: &str,
     ours: &ClusterIds,
 ) -> Reading {
     let derived = lookup.frontend.derived_name();
-    // These are the rule names in the Service's annotations. Anyone who can edit the Service can
-    // forge these names. So they are used only to exclude a forwarding rule, and never to prove
-    // ownership.
+    // GKE's newer controller records its rules' names in the Service's annotations. Anyone who can
+    // edit the Service can forge those. So they are used only to exclude a rule that they do not
+    // list, and never to prove ownership.
     let recorded: Vec<&String> = lookup
         .hints
         .iter()
@@ -104,7 +107,7 @@ pub fn reading(
         .map(|(_, name)| name)
         .collect();
     let mut rules: Vec<&Rule> = Vec::new();
-    for &rule in named {
+    for &rule in candidates {
         let cluster = rule.cluster().filter(|_| {
             rule.has_address_of(lookup) && (recorded.is_empty() || recorded.contains(&&rule.name))
         });
