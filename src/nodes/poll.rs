@@ -43,7 +43,7 @@ pub trait PolledCloud: Sized + Send {
 struct Poller<P> {
     /// The current client, with the credentials that it was created from.
     session: Option<(Credentials, P)>,
-    /// The last rejection by the cloud, as a tuple: the rejected credentials, the time when they
+    /// Set if the cloud denied the last read. Holds the rejected credentials, the time when they
     /// may be tried again, and the error. Retries are delayed because clouds lock an account after
     /// a few failed logins.
     refused: Option<(Credentials, Instant, ConditionValue)>,
@@ -89,6 +89,8 @@ pub async fn follow<P: PolledCloud>(secret: SecretName, spec: P::Spec, mut handl
 }
 
 impl<P: PolledCloud> Poller<P> {
+    /// Reads the VMs once, with the Secret's current credentials. If the cloud has recently
+    /// rejected those credentials, returns that error again without calling the cloud.
     async fn poll(
         &mut self,
         handle: &SourceHandle,
@@ -121,6 +123,7 @@ impl<P: PolledCloud> Poller<P> {
         let had_session = cloud.is_logged_in();
         let mut result = cloud.read(spec, wanted).await;
         if had_session && is_denied(&result) {
+            // The session may have expired, so try once more with a new login.
             cloud.log_out().await;
             result = cloud.read(spec, wanted).await;
         }

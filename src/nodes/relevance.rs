@@ -1,5 +1,5 @@
-//! Reduces the cost of watching Nodes. It drops the Node fields that the node metadata controller
-//! does not read, and filters out updates that change none of the fields that it does read.
+//! Reduces the cost of watching Nodes. This module drops the status fields that the node metadata
+//! controller does not read, and filters out updates that cannot affect the controller's work.
 
 use std::{
     collections::HashMap,
@@ -16,8 +16,8 @@ use tokio::sync::Notify;
 
 use crate::kube::watch::StoreChange;
 
-/// Drops everything in a Node's status except the system UUID, because the status is most of a
-/// Node's size. Always returns true, which tells the cache to keep the Node.
+/// Drops everything in a Node's status except the system UUID. This saves memory, because the
+/// status is most of a Node's size. Always returns true, which tells the cache to keep the Node.
 pub fn trim(node: &mut Node) -> bool {
     let info = node.status.take().and_then(|status| status.node_info);
     node.status = info.map(|info| NodeStatus {

@@ -26,6 +26,7 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The running tasks of all sources.
 pub struct Sources {
+    /// The time between polls of OpenStack or vSphere.
     interval: Duration,
     /// Wakes the controller, so that it reconciles all Nodes again.
     pub(super) changed: Arc<Notify>,
@@ -36,6 +37,7 @@ pub struct Sources {
 /// The controller's side of one source's task.
 struct SourceTask {
     spec: SourceSpec,
+    /// The task's latest result, or `None` before the first.
     state: Arc<Mutex<Option<SourceState>>>,
     warnings: Arc<Mutex<Vec<String>>>,
     /// The Nodes that the task should look up. Dropping this sender makes the task log out and end.
@@ -53,7 +55,7 @@ impl Sources {
     }
 
     /// Starts and stops tasks to match the sources of the NodeMetadata objects in `declared`, and
-    /// returns each task's latest result.
+    /// returns each task's latest result. A task that has no result yet is left out.
     pub(super) fn follow(
         &self,
         client: &Client,
@@ -61,12 +63,14 @@ impl Sources {
         nodes: &[Arc<Node>],
     ) -> SourceStates {
         let mut running = self.running.lock();
+        // Any task that is still in `old` at the end is dropped, which stops it.
         let mut old = std::mem::take(&mut *running);
         for (declared, (&kind, spec)) in declared
             .iter()
             .flat_map(|it| it.sources.iter().map(move |source| (it, source)))
         {
             let key = (declared.name.clone(), kind);
+            // The Cluster API source watches Machines, so it needs no list of Nodes to look up.
             let selected = nodes
                 .iter()
                 .filter(|node| kind != SourceKind::Machines && declared.selects(node));

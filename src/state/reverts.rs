@@ -14,9 +14,10 @@ use lbsteward_core::{
 
 use crate::kube::compressed::CompressedJson;
 
-/// The backoff period for an object that another tool or team owns (`Role::Guest`). A tool such as
-/// Argo CD may take minutes to revert a write.
-const EXISTING_PERIOD: Duration = Duration::from_mins(10);
+/// The backoff period for an object that another tool or team owns (`Role::Guest`).
+/// `RewriteBackoff` measures its pauses in such periods, and forgets a write after a few of them.
+/// This period is long, because a tool such as Argo CD may take minutes to revert a write.
+const GUEST_PERIOD: Duration = Duration::from_mins(10);
 
 /// The backoff period for a Service that lbsteward created. lbsteward never stops correcting such a
 /// Service, so the backoff only slows down a tight loop.
@@ -42,7 +43,8 @@ impl RevertTracker {
     }
 
     /// Returns the keys that the object's owner keeps reverting, and the saved copy of the ledger.
-    /// Returns `None` unless another tool or team owns the object.
+    /// Returns `None` if no ledger is saved for the object. That is always so for a Service that
+    /// lbsteward created.
     pub fn about(&self, frontend: &Frontend) -> Option<OwnerReverts> {
         let tracked = self.tracked(&frontend.meta().uid)?;
         Some(OwnerReverts {
@@ -51,9 +53,9 @@ impl RevertTracker {
         })
     }
 
-    /// Whether to postpone the planned writes to a Service that lbsteward created. A key is in
-    /// backoff if something else keeps reverting it. The writes are postponed while every
-    /// annotation and label that the plan would set is in backoff.
+    /// Whether to postpone the planned writes to a Service that lbsteward created. If something
+    /// keeps reverting an annotation or label, each write of that key is followed by a pause. The
+    /// plan is postponed only while every key that it would set is in such a pause.
     pub fn must_pause(&self, plan: &Plan) -> bool {
         let Some(tracked) = plan
             .writes
@@ -83,15 +85,13 @@ impl RevertTracker {
         let tracked = self.0.get_or_insert_with(|| {
             Box::new(RevertHistory {
                 uid: uid.clone(),
-                backoff: RewriteBackoff::new(if is_guest {
-                    EXISTING_PERIOD
-                } else {
-                    OWN_PERIOD
-                }),
+                backoff: RewriteBackoff::new(if is_guest { GUEST_PERIOD } else { OWN_PERIOD }),
                 ledger: None,
             })
         });
         let now = Instant::now();
+        // Old counts expire, except those of contested keys (keys that keep being reverted). On a
+        // Service that lbsteward created, those expire too unless this plan sets the key again.
         tracked.backoff.forget_settled(
             |key, is_contested| is_contested && (is_guest || set.contains_key(key)),
             now,

@@ -23,8 +23,8 @@ pub struct ObjectState {
     pub compliance: Option<(Arc<Compliance>, Arc<Policies>)>,
     pub report: WantedReport,
     pub reverts: RevertTracker,
-    /// The latest computed status, for an object that has no IngressController. lbsteward writes no
-    /// status on such an object, so the status is kept here.
+    /// The latest computed status of a Service, Ingress or Gateway that has no IngressController.
+    /// lbsteward writes no status on such an object, so the next reconcile reads it from here.
     pub status: Option<CompressedJson<IngressControllerStatus>>,
     /// The retry delays, while the object's reconciles keep failing.
     pub retries: Option<Box<ExponentialBackoff>>,
@@ -97,11 +97,13 @@ impl ObjectStates {
         self.states.lock().len()
     }
 
+    /// Removes the object's state and its metric series.
     pub fn forget(&self, id: &ObjectId) {
         self.states.lock().remove(id);
         self.metrics.forget(id);
     }
 
+    /// Like `forget`, for every object for which `exists` returns false.
     pub fn forget_unless(&self, exists: impl Fn(&ObjectId) -> bool) {
         for (id, _) in self.states.lock().extract_if(|id, _| !exists(id)) {
             self.metrics.forget(&id);

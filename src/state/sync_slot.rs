@@ -24,8 +24,8 @@ use crate::kube::backoff::backoff;
 /// still put the tag back.
 const SETTLE: Duration = Duration::from_secs(5);
 
-/// The delays after an edit at which the load balancer is read again. The cloud controller creates
-/// the resources for an edit at some later time, and does not signal when it is done.
+/// After an edit that can add or remove parts, the load balancer is read again at each of these
+/// delays. The controller applies the edit at some later time, and does not signal when it is done.
 const AFTER_AN_EDIT: [Duration; 4] = [
     Duration::from_secs(2),
     Duration::from_secs(5),
@@ -37,7 +37,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(16);
 
 /// A load balancer's parts are listed again once in this many sweeps, because each listing costs an
 /// extra call. After an edit that can change the parts, they are listed immediately.
-const SWEEPS_FOR_A_LISTING: u8 = 10;
+const SWEEPS_PER_LISTING: u8 = 10;
 
 /// The queue in which a load balancer waits to be read. The most urgent queue comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -72,7 +72,7 @@ pub struct SyncSlot {
     sweeps_until_listing: u8,
     pub last_sync: LastSync,
     /// When the expected state last changed. `SETTLE` is counted from this time.
-    submitted: Instant,
+    changed_at: Instant,
     /// The times of the reads from `AFTER_AN_EDIT` that are still to come.
     extra_reads: Vec<Instant>,
     retries: Option<Box<ExponentialBackoff>>,
@@ -91,13 +91,14 @@ impl SweepSchedule {
 }
 
 impl SyncSlot {
-    /// Creates a slot that is due immediately. A load balancer that is not new, as after a restart
-    /// of the operator, gets only the priority of a sweep.
+    /// Creates a slot that is due immediately. The slot goes into `Lane::New` if the load balancer
+    /// is new, or if a replacement is waiting for its health. Otherwise, as after a restart of the
+    /// operator, it gets only the priority of a sweep.
     pub fn new(request: SyncRequest, is_new: bool, sweeps: SweepSchedule) -> Self {
         let now = Instant::now();
         // Derive an offset from the UID, so that each sweep lists the parts of only some load
         // balancers.
-        let spread = request
+        let uid_offset = request
             .expected
             .lookup
             .frontend
@@ -111,11 +112,11 @@ impl SyncSlot {
                 Lane::Sweep
             },
             ticket: None,
-            sweeps_until_listing: spread % SWEEPS_FOR_A_LISTING,
+            sweeps_until_listing: uid_offset % SWEEPS_PER_LISTING,
             request,
             due: now,
             last_sync: LastSync::default(),
-            submitted: now,
+            changed_at: now,
             extra_reads: Vec::new(),
             retries: None,
             history: History::new(sweeps.interval),
@@ -143,9 +144,9 @@ impl SyncSlot {
             self.extra_reads = AFTER_AN_EDIT.map(|delay| now + delay).into();
             self.sweeps_until_listing = 0;
         }
-        let is_answered = self.report_covers(&request);
-        if !is_answered {
-            self.submitted = now;
+        let is_report_valid = self.report_covers(&request);
+        if !is_report_valid {
+            self.changed_at = now;
             self.last_sync.report = None;
         }
         if let Some(report) = &mut self.last_sync.report
@@ -153,12 +154,12 @@ impl SyncSlot {
         {
             report.health = None;
         }
-        if !is_answered || request.reads_more_than(&self.request) {
-            let waits =
+        if !is_report_valid || request.reads_more_than(&self.request) {
+            let waits_for_controller =
                 self.last_sync.balancer.is_some() && request.awaits_controller_since(&self.request);
             // Each edit restarts the wait for the controller. The wait ends at the next sweep at
             // the latest, so that a stream of edits cannot postpone the read forever.
-            self.due = if waits {
+            self.due = if waits_for_controller {
                 sweeps.next().min(now + SETTLE)
             } else {
                 now
@@ -177,9 +178,10 @@ impl SyncSlot {
         }
     }
 
-    /// Whether the last report is still valid for `request`. The report stays valid in two cases.
-    /// In the first, the request differs only in what it asks to read. In the second, the request
-    /// only drops tag keys whose removal the report has confirmed.
+    /// Whether the last report is still valid for `request`. It is valid if `request` differs from
+    /// the current request only in these ways:
+    /// - It asks to read other things.
+    /// - It no longer lists some tags that the report has confirmed as removed or restored.
     fn report_covers(&self, request: &SyncRequest) -> bool {
         let is_cleared = self
             .last_sync
@@ -197,20 +199,21 @@ impl SyncSlot {
     pub fn attempt(&mut self) -> SyncAttempt {
         // A Classic load balancer has listeners but no separate parts, so a new listing would only
         // refresh its attributes and TLS policies. (A TLS policy cannot be edited, but it can be
-        // recreated under the same name.) So list a Classic load balancer again only if lbsteward
-        // has to check a setting or the TLS versions.
+        // recreated under the same name.) So a sweep lists a Classic load balancer again only if
+        // lbsteward has to check a setting or the TLS versions.
         let is_classic = |it: &Arc<Listing>| it.parts.is_empty() && !it.listeners.is_empty();
-        let may_change = self.request.reads_settings
+        let is_worth_listing = self.request.reads_settings
             || self.request.judges_tls
             || !self.history.parts.iter().any(is_classic);
-        let is_its_turn = self.lane == Lane::Sweep && self.sweeps_until_listing == 0 && may_change;
+        let is_listing_due =
+            self.lane == Lane::Sweep && self.sweeps_until_listing == 0 && is_worth_listing;
         if self.lane == Lane::Sweep {
             self.sweeps_until_listing = self
                 .sweeps_until_listing
                 .checked_sub(1)
-                .unwrap_or(SWEEPS_FOR_A_LISTING - 1);
+                .unwrap_or(SWEEPS_PER_LISTING - 1);
         }
-        if is_its_turn || !self.extra_reads.is_empty() || self.request.needs_every_part() {
+        if is_listing_due || !self.extra_reads.is_empty() || self.request.needs_every_part() {
             self.history.parts = None;
         }
 
@@ -218,26 +221,29 @@ impl SyncSlot {
             request: self.request.clone(),
             history: self.history.clone(),
             started: Timestamp::now(),
-            is_settled: Instant::now() >= self.submitted + SETTLE,
+            is_settled: Instant::now() >= self.changed_at + SETTLE,
         }
     }
 
     /// Stores the outcome of a read and its writes, and sets the time and queue of the next read.
     /// Returns whether the object has to be queued for a reconcile.
-    pub fn record(&mut self, conclusion: SyncOutcome, sweeps: SweepSchedule) -> bool {
+    pub fn record(&mut self, outcome: SyncOutcome, sweeps: SweepSchedule) -> bool {
         let SyncOutcome {
             request,
             history,
             mut report,
             mut tag_snapshot,
-        } = conclusion;
+        } = outcome;
         self.history = history;
         if !self.request.is_same_work(&request) {
+            // The request changed during the round, so the report is outdated.
             return false;
         }
         if !self.request.reads_health {
             report.health = None;
         }
+        // If the request asked for tag values and got none, mark the previous values as failed.
+        // Throttling does not count as a failure.
         if tag_snapshot.is_none()
             && !request.keys_to_read.is_empty()
             && report.tags.reason != Reason::Throttled
@@ -247,15 +253,16 @@ impl SyncSlot {
         if let Some(tag_snapshot) = &mut tag_snapshot {
             tag_snapshot.narrow(&self.request.keys_to_read);
         }
-        let has_found_more = tag_snapshot.is_some() && tag_snapshot != self.last_sync.tag_snapshot;
-        if has_found_more {
+        let has_snapshot_changed =
+            tag_snapshot.is_some() && tag_snapshot != self.last_sync.tag_snapshot;
+        if has_snapshot_changed {
             self.last_sync.tag_snapshot = tag_snapshot;
         }
         let now = Instant::now();
         self.extra_reads.retain(|&at| at > now);
         let next = self.next_read(&report, sweeps);
-        // The load balancer may seem to admit more traffic than its object declares only because
-        // the cached listeners or targets are outdated. So after such a result, list them again at
+        // Exposure drift means that the load balancer admits more traffic than its object declares.
+        // An outdated cache of listeners or targets can cause that result, so list them again at
         // the next read.
         let has_drift = (report.exposure.as_ref())
             .is_some_and(|it| it.is_under_way || it.verdict.reason == Reason::ExposureDrift);
@@ -280,6 +287,7 @@ impl SyncSlot {
         } else {
             Lane::Edit
         };
+        // If the cloud gave no answer, keep the summary from the previous read.
         if !matches!(
             report.exists.reason,
             Reason::Throttled | Reason::CloudUnreachable
@@ -289,17 +297,17 @@ impl SyncSlot {
         // While lbsteward waits for the load balancer's controller or for healthy targets,
         // reconcile even if the report is unchanged. Once enough time has passed, the reconcile
         // edits the Service again to make its controller act, or advances a replacement.
-        let is_awaited = report.needs_controller
+        let is_waiting = report.needs_controller
             || report.has_repairable_exposure()
             || self.request.reads_health;
         let previous = self.last_sync.report.replace(report.clone());
-        let is_news = previous.is_none_or(|previous| {
+        let has_report_changed = previous.is_none_or(|previous| {
             Report {
                 read_at: report.read_at,
                 ..previous
             } != report
         });
-        is_awaited || is_news || has_found_more
+        is_waiting || has_report_changed || has_snapshot_changed
     }
 
     /// Returns when to read the load balancer next, given the latest report.
@@ -311,18 +319,19 @@ impl SyncSlot {
         let (longest, at_latest) = match report.tags.reason {
             _ if report.exists.reason == Reason::Pending => (LONGEST_RETRY, Some(sweeps.next())),
             _ if report.exposure.as_ref().is_some_and(|it| it.is_under_way) => {
-                return (self.submitted + SETTLE).max(now);
+                return (self.changed_at + SETTLE).max(now);
             }
             _ if is_interrupted => (LONGEST_RETRY, None),
-            // Keep polling, because the controller does not signal when it has repaired a security
-            // group rule or registered the first target.
+            // The load balancer may admit more traffic than its object declares. Keep polling,
+            // because the controller does not signal when it has repaired a security group rule.
             Reason::Verified if report.exposure.is_some() && !self.request.reads_health => {
                 (sweeps.interval, Some(sweeps.next()))
             }
+            // Keep polling, because nothing signals when the first target becomes healthy.
             Reason::Verified | Reason::Contested if self.request.reads_health => {
                 (LONGEST_RETRY, Some(sweeps.next()))
             }
-            // The controller may just be slow, so keep polling.
+            // Only the controller can correct the tags. It may just be slow, so keep polling.
             Reason::Contested if report.needs_controller && report.is_final => {
                 (sweeps.interval, Some(sweeps.next()))
             }
@@ -331,7 +340,7 @@ impl SyncSlot {
                 return sweeps.next();
             }
             Reason::Pending if report.exists.is_true() => {
-                return (self.submitted + SETTLE).max(now);
+                return (self.changed_at + SETTLE).max(now);
             }
             // Back off even if the retry then comes after the next sweep.
             Reason::Throttled | Reason::CloudUnreachable => (LONGEST_RETRY, None),
@@ -340,6 +349,8 @@ impl SyncSlot {
         let retries = self
             .retries
             .get_or_insert_with(|| Box::new(backoff(FIRST_RETRY, longest.max(FIRST_RETRY))));
+        // The backoff may have been created earlier with a larger `longest`, so limit the delay
+        // here too. The factor 2 leaves room for jitter.
         let retry = now + retries.next().unwrap_or(longest).min(2 * longest);
         at_latest.map_or(retry, |latest| retry.min(latest))
     }

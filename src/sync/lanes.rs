@@ -19,7 +19,7 @@ use crate::{kube::object_id::ObjectId, state::Lane};
 
 /// The longest time that a lane waits for more urgent lanes, each time that it calls `give_way`.
 /// The limit keeps a lane from starving.
-const PATIENCE: Duration = Duration::from_secs(5);
+const LONGEST_GIVE_WAY: Duration = Duration::from_secs(5);
 
 /// All lanes, with the most urgent first.
 pub const LANES: [Lane; 3] = [Lane::New, Lane::Edit, Lane::Sweep];
@@ -32,6 +32,7 @@ pub struct Lanes {
     added: [Notify; 3],
     /// Whether each lane has work that is due or in progress.
     busy: watch::Sender<[bool; 3]>,
+    /// Wakes `wait_until_done`, so that it checks the schedules again.
     round_ended: Notify,
 }
 
@@ -41,8 +42,8 @@ struct Schedule {
     /// an entry. An entry is ignored if its load balancer's `SyncSlot` no longer holds that ticket.
     due: [BTreeMap<(Instant, u64), Entry>; 3],
     /// The positions in `due` of the members of each Ingress group, by the address of the group's
-    /// load balancer. A cancelled entry's position stays in the list until `take` next removes the
-    /// group.
+    /// load balancer. `cancel` leaves an entry's position in this list, and `take` skips such
+    /// positions.
     groups: HashMap<Box<str>, Vec<(Lane, Instant, u64)>>,
     last_ticket: u64,
     /// For each lane that is running a round, the earliest due time among that round's entries.
@@ -51,6 +52,7 @@ struct Schedule {
 
 struct Entry {
     id: Arc<ObjectId>,
+    /// The entry's key in `Schedule::groups`, if the object is in an Ingress group.
     group: Option<Box<str>>,
 }
 
@@ -63,8 +65,8 @@ impl Lanes {
         let ticket = schedule.last_ticket;
         let group = group.map(Box::from);
         if let Some(group) = group.clone() {
-            let places = schedule.groups.entry(group).or_default();
-            places.push((lane, due, ticket));
+            let positions = schedule.groups.entry(group).or_default();
+            positions.push((lane, due, ticket));
         }
         schedule.due[lane as usize].insert((due, ticket), Entry { id, group });
         self.added[lane as usize].notify_one();
@@ -75,24 +77,24 @@ impl Lanes {
         self.schedule.lock().due[lane as usize].remove(&(due, ticket));
     }
 
-    /// Removes the next load balancer that is due, and returns its objects with their tickets. One
-    /// read serves all members of an Ingress group, so those members are all returned together,
-    /// whatever their own lanes and due times are.
+    /// Removes the lane's next due load balancer, and returns its objects with their tickets.
+    /// Returns `None` if nothing is due. One read serves all members of an Ingress group, so those
+    /// members are all returned together, whatever their own lanes and due times are.
     pub fn take(&self, lane: Lane) -> Option<Vec<(u64, Arc<ObjectId>)>> {
         let mut schedule = self.schedule.lock();
         let first = schedule.due[lane as usize]
             .first_entry()
             .filter(|it| it.key().0 <= Instant::now())?;
         let ((due, ticket), group) = (*first.key(), first.get().group.clone());
-        let places = group.and_then(|it| schedule.groups.remove(&it));
+        let positions = group.and_then(|it| schedule.groups.remove(&it));
         let take = |(its_lane, due, ticket): (Lane, Instant, u64)| {
             let entry = schedule.due[its_lane as usize].remove(&(due, ticket))?;
             let earliest = schedule.taken[lane as usize].get_or_insert(due);
             *earliest = due.min(*earliest);
             Some((ticket, entry.id))
         };
-        let places = places.unwrap_or_else(|| vec![(lane, due, ticket)]);
-        Some(places.into_iter().filter_map(take).collect())
+        let positions = positions.unwrap_or_else(|| vec![(lane, due, ticket)]);
+        Some(positions.into_iter().filter_map(take).collect())
     }
 
     /// Ends the lane's current round, and waits until one of its entries is due. The lane counts as
@@ -137,11 +139,11 @@ impl Lanes {
         }
     }
 
-    /// Waits until all more urgent lanes are idle, but for no longer than `PATIENCE`.
+    /// Waits until all more urgent lanes are idle, but for no longer than `LONGEST_GIVE_WAY`.
     pub async fn give_way(&self, lane: Lane) {
         let mut busy = self.busy.subscribe();
         let _ = tokio::time::timeout(
-            PATIENCE,
+            LONGEST_GIVE_WAY,
             busy.wait_for(|it| !it[..lane as usize].contains(&true)),
         )
         .await;

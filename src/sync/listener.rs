@@ -15,13 +15,13 @@ pub trait SyncListener: Send + Sync {
     fn swept(&self);
 }
 
-/// A notification about one object's load balancer. `resource` is the cloud resource's name as it
-/// should appear in a message, and `keys` are tag keys.
+/// A notification about one object's load balancer. In the variants, `resource` is the cloud
+/// resource's name as it should appear in a message, and `keys` are tag keys.
 #[derive(Debug, PartialEq)]
 pub enum SyncEvent {
     /// The cloud sync has a result that the object's reconcile needs to see.
     Reported,
-    /// The load balancer's tags were read back and are as expected.
+    /// The load balancer's tags were read from the cloud and are as expected.
     Verified,
     /// These tags were set to a new value, which lbsteward had not yet verified on this load
     /// balancer.

@@ -22,8 +22,8 @@ use std::sync::Arc;
 /// How many load balancers a round writes tags to at the same time.
 const CONCURRENT_BALANCERS: usize = 8;
 
-/// Returns how many load balancers are written to before they are read back. This is a fraction of
-/// the read batch size, because each load balancer needs several write calls.
+/// Returns how many load balancers a round repairs before it reads their tags back. This is a
+/// fraction of the read batch size, because each load balancer needs several write calls.
 pub fn write_batch_size(cloud: &dyn Cloud) -> usize {
     cloud.batch_size() / 5
 }
@@ -58,7 +58,7 @@ struct SyncJob {
 
 impl SyncJob {
     /// Updates the cached list of listeners, rules and target groups from a read.
-    fn remember(&mut self, reading: &Reading) {
+    fn update_cached_parts(&mut self, reading: &Reading) {
         match reading {
             Reading::Found(balancer) => self.attempt.history.parts.clone_from(&balancer.parts),
             Reading::Missing(_) | Reading::NotOwned(_) => self.attempt.history.parts = None,
@@ -66,6 +66,8 @@ impl SyncJob {
         }
     }
 
+    /// Whether a tag has to be written. A tag that is forbidden or does not fit counts too, so that
+    /// `Round::repair` records it as a failure.
     fn needs_repair(&self, reading: &Reading) -> bool {
         let Reading::Found(balancer) = reading else {
             return false;
@@ -111,27 +113,27 @@ impl<'a> Round<'a> {
             })
             .collect();
         let readings = self.read(jobs.iter()).await;
-        let mut open: Vec<_> = jobs.into_iter().zip(readings).collect();
-        for (job, reading) in &mut open {
-            job.remember(reading);
+        let mut remaining: Vec<_> = jobs.into_iter().zip(readings).collect();
+        for (job, reading) in &mut remaining {
+            job.update_cached_parts(reading);
         }
-        while !open.is_empty() {
-            let mut wrong = Vec::new();
-            for (job, reading) in std::mem::take(&mut open) {
-                // If the object was edited during the round, finish without writing. Its new
-                // request cannot be scheduled until this round has released the load balancer.
+        while !remaining.is_empty() {
+            let mut to_repair = Vec::new();
+            for (job, reading) in std::mem::take(&mut remaining) {
+                // Finish the job at once if it has nothing to write, or if its request is outdated.
+                // The object's new request cannot be scheduled until this job has finished.
                 if !self.is_current(&job) || !job.needs_repair(&reading) {
                     record(
                         &job.id.clone(),
                         self.conclude(job, &reading, &reading).await,
                     );
-                } else if wrong.len() < write_batch_size(self.cloud) {
-                    wrong.push((job, reading));
+                } else if to_repair.len() < write_batch_size(self.cloud) {
+                    to_repair.push((job, reading));
                 } else {
-                    open.push((job, reading));
+                    remaining.push((job, reading));
                 }
             }
-            self.repair_and_verify(wrong, &record).await;
+            self.repair_and_verify(to_repair, &record).await;
         }
     }
 
@@ -139,11 +141,11 @@ impl<'a> Round<'a> {
         (self.is_current)(&job.id, &job.attempt.request)
     }
 
-    /// Writes the tags of the load balancers in `wrong`, reads back those that were changed, and
-    /// records all outcomes.
+    /// Writes the tags of the load balancers in `to_repair`, reads back those that were changed,
+    /// and records all outcomes.
     async fn repair_and_verify(
         &self,
-        wrong: Vec<(SyncJob, Reading)>,
+        to_repair: Vec<(SyncJob, Reading)>,
         record: &impl Fn(&Arc<ObjectId>, SyncOutcome),
     ) {
         let repair = async |(mut job, reading): (SyncJob, Reading)| {
@@ -152,7 +154,7 @@ impl<'a> Round<'a> {
             }
             (job, reading)
         };
-        let repaired: Vec<_> = futures::stream::iter(wrong)
+        let repaired: Vec<_> = futures::stream::iter(to_repair)
             .map(repair)
             .buffer_unordered(CONCURRENT_BALANCERS)
             .collect()
@@ -170,9 +172,9 @@ impl<'a> Round<'a> {
             return;
         }
         self.lanes.give_way(self.lane).await;
-        let again = self.read(written.iter().map(|(job, _)| job)).await;
-        for ((mut job, before), after) in written.into_iter().zip(again) {
-            job.remember(&after);
+        let read_back = self.read(written.iter().map(|(job, _)| job)).await;
+        for ((mut job, before), after) in written.into_iter().zip(read_back) {
+            job.update_cached_parts(&after);
             record(&job.id.clone(), self.conclude(job, &before, &after).await);
         }
     }
@@ -193,14 +195,14 @@ impl<'a> Round<'a> {
         readings
     }
 
-    /// Evaluates the reads from before and after the writes. Also reads the targets' health if the
-    /// request asks for that.
+    /// Builds the job's outcome from the reads before and after its writes. Also reads the targets'
+    /// health if the request asks for that.
     async fn conclude(&self, job: SyncJob, before: &Reading, after: &Reading) -> SyncOutcome {
-        let mut conclusion =
+        let mut outcome =
             job.attempt
                 .conclude(before, &job.writes, after, Instant::now().into_std());
         if let Reading::Found(balancer) = after
-            && conclusion.request.reads_health
+            && outcome.request.reads_health
         {
             let answer = match balancer.unread.first() {
                 // The listeners could not be read, so there are no ports whose health could be
@@ -208,11 +210,13 @@ impl<'a> Round<'a> {
                 Some(failure) if balancer.backends.is_empty() => Err(failure.clone()),
                 _ => self.cloud.healthy_ports(balancer).await,
             };
-            conclusion.report.health = Some(answer.into());
+            outcome.report.health = Some(answer.into());
         }
-        conclusion
+        outcome
     }
 
+    /// Writes the tag changes to each resource of one load balancer, and records the writes and
+    /// failures in `job`. Stops early if the cloud is unreachable.
     async fn repair(&self, job: &mut SyncJob, balancer: &LoadBalancer) {
         for Repair {
             resource,
@@ -225,6 +229,7 @@ impl<'a> Round<'a> {
                 continue;
             }
             self.lanes.give_way(self.lane).await;
+            // Check again, because the request may have been replaced during that wait.
             if !self.is_current(job) {
                 continue;
             }
@@ -243,7 +248,8 @@ impl<'a> Round<'a> {
     }
 
     /// Applies a diff to one resource. Removals come first, to make room on a resource that has the
-    /// maximum number of tags.
+    /// maximum number of tags. A failure that does not stop the remaining writes is recorded in
+    /// `job`, and any other failure is returned.
     async fn write(
         &self,
         job: &mut SyncJob,
@@ -261,15 +267,15 @@ impl<'a> Round<'a> {
             )
             .await
         {
-            // Continue, so that a role that may add tags but not remove them still sets the
-            // required tags.
+            // lbsteward may have permission to add tags but not to remove them. Continue, so that
+            // the required tags are still set.
             Err(failure) if matches!(failure.kind, FailureKind::Denied | FailureKind::Refused) => {
                 job.writes.failures.push(failure)
             }
             other => other?,
         }
-        // One tag that the cloud refuses makes the whole call fail. So halve a refused batch until
-        // that tag is isolated, and the other tags are written.
+        // One tag that the cloud refuses makes the whole call fail. So split a refused batch in
+        // half until that tag is alone. That way the other tags are still written.
         let mut batches = vec![set];
         while let Some(mut set) = batches.pop() {
             let diff = Diff {

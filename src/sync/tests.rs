@@ -36,6 +36,7 @@ const INTERVAL: Duration = Duration::from_mins(5);
 #[derive(Clone, Default)]
 struct RecordingListener {
     events: Arc<Mutex<Vec<SyncEvent>>>,
+    /// The names of the objects that `exists` reports as deleted.
     deleted: Arc<Mutex<BTreeSet<String>>>,
     /// When each sweep ended.
     sweeps: Arc<Mutex<Vec<Instant>>>,
@@ -60,7 +61,7 @@ struct Rig {
     cloud: Arc<FakeCloud>,
     sync: Arc<CloudSync>,
     states: Arc<ObjectStates>,
-    heard: RecordingListener,
+    recorded: RecordingListener,
     start: Instant,
 }
 
@@ -88,9 +89,10 @@ fn request(name: &str, tags: &str, removing: &[&str]) -> (ObjectId, SyncRequest)
 }
 
 impl Rig {
-    /// Starts a cloud sync whose cloud has one load balancer, at the address `a`.
+    /// Starts a cloud sync whose cloud has one load balancer, at the address `a`. Its resources
+    /// have the IDs `a/0`, `a/1` and so on.
     fn new(resources: usize, delivery: TagDelivery) -> Self {
-        let (states, heard) = (
+        let (states, recorded) = (
             Arc::new(ObjectStates::new(Arc::new(Metrics::new()))),
             RecordingListener::default(),
         );
@@ -99,10 +101,10 @@ impl Rig {
             sync: Arc::new(CloudSync::new(
                 INTERVAL,
                 states.clone(),
-                Box::new(heard.clone()),
+                Box::new(recorded.clone()),
             )),
             states,
-            heard,
+            recorded,
             start: Instant::now(),
         };
         rig.cloud.build("a", resources, delivery);
@@ -111,8 +113,9 @@ impl Rig {
         rig
     }
 
-    /// Submits a request to set `tags` and to remove the keys in `removing`.
-    fn want(&self, name: &str, tags: &str, removing: &[&str]) -> ExpectedTags {
+    /// Submits a request to set `tags` and to remove the keys in `removing`. Returns the value to
+    /// pass to `reason`.
+    fn request_tags(&self, name: &str, tags: &str, removing: &[&str]) -> ExpectedTags {
         let (id, request) = request(name, tags, removing);
         self.sync.submit(&id, vec![request.clone()], None);
         request.expected
@@ -139,11 +142,11 @@ impl Rig {
             .collect()
     }
 
-    fn writes(&self) -> Vec<u64> {
+    fn write_times(&self) -> Vec<u64> {
         self.times(|call| matches!(call, Call::Apply(..)))
     }
 
-    fn reads(&self) -> Vec<u64> {
+    fn read_times(&self) -> Vec<u64> {
         self.times(|call| matches!(call, Call::Read(_)))
     }
 
@@ -155,12 +158,12 @@ impl Rig {
 #[tokio::test(start_paused = true)]
 async fn tags_are_written_at_once_and_then_only_read_once_an_interval() {
     let rig = Rig::new(2, TagDelivery::AtCreation);
-    let expected = rig.want("a", "owner=devops", &[]);
+    let expected = rig.request_tags("a", "owner=devops", &[]);
     rig.until(901.0).await;
     assert_eq!(rig.reason(&expected), Some(Reason::Verified));
-    assert_eq!(rig.writes(), [0, 0]);
-    assert_eq!(rig.reads(), [0, 0, 300, 600, 900]);
-    let events = rig.heard.events.lock();
+    assert_eq!(rig.write_times(), [0, 0]);
+    assert_eq!(rig.read_times(), [0, 0, 300, 600, 900]);
+    let events = rig.recorded.events.lock();
     assert_eq!(
         events
             .iter()
@@ -174,9 +177,9 @@ async fn tags_are_written_at_once_and_then_only_read_once_an_interval() {
 async fn load_balancers_that_came_at_different_times_share_one_sweep() {
     let rig = Rig::new(1, TagDelivery::AtCreation);
     rig.cloud.build("b", 1, TagDelivery::AtCreation);
-    rig.want("a", "", &[]);
+    rig.request_tags("a", "", &[]);
     rig.until(100.0).await;
-    rig.want("b", "", &[]);
+    rig.request_tags("b", "", &[]);
     rig.until(301.0).await;
     assert_eq!(rig.times(|call| *call == Call::Read(2)), [300]);
 }
@@ -184,9 +187,9 @@ async fn load_balancers_that_came_at_different_times_share_one_sweep() {
 #[tokio::test(start_paused = true)]
 async fn a_sweep_is_counted_once_and_only_after_its_last_call() {
     let rig = Rig::new(1, TagDelivery::AtCreation);
-    rig.want("a", "owner=devops", &[]);
+    rig.request_tags("a", "owner=devops", &[]);
     rig.until(601.0).await;
-    let sweeps = rig.heard.sweeps.lock();
+    let sweeps = rig.recorded.sweeps.lock();
     let seconds = sweeps.iter().map(|at| (*at - rig.start).as_secs());
     assert_eq!(Vec::from_iter(seconds), [300, 600]);
     let (last_call, _) = *rig.cloud.calls.lock().last().unwrap();
@@ -194,9 +197,9 @@ async fn a_sweep_is_counted_once_and_only_after_its_last_call() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn drift_is_repaired_at_the_next_sweep_and_named_as_such() {
+async fn drift_is_repaired_at_the_next_sweep_and_reported_as_restored() {
     let rig = Rig::new(1, TagDelivery::AtCreation);
-    rig.want("a", "owner=devops", &[]);
+    rig.request_tags("a", "owner=devops", &[]);
     rig.until(10.0).await;
     rig.cloud
         .edit("a/0", |it| it.tags = parse("owner=nobody,backup=daily"));
@@ -206,17 +209,21 @@ async fn drift_is_repaired_at_the_next_sweep_and_named_as_such() {
         resource: "resource a/0".into(),
         keys: vec!["owner".into()],
     };
-    assert!(rig.heard.events.lock().contains(&restored));
+    assert!(rig.recorded.events.lock().contains(&restored));
 }
 
 #[tokio::test(start_paused = true)]
-async fn throttling_is_met_with_longer_and_longer_waits() {
+async fn the_waits_between_throttled_reads_grow() {
     let rig = Rig::new(1, TagDelivery::AtCreation);
     *rig.cloud.failure.lock() = Some(FailureKind::Throttled);
-    let expected = rig.want("a", "owner=devops", &[]);
+    let expected = rig.request_tags("a", "owner=devops", &[]);
     rig.until(200.0).await;
     assert_eq!(rig.reason(&expected), Some(Reason::Throttled));
-    let waits: Vec<u64> = rig.reads().windows(2).map(|it| it[1] - it[0]).collect();
+    let waits: Vec<u64> = rig
+        .read_times()
+        .windows(2)
+        .map(|it| it[1] - it[0])
+        .collect();
     assert!(
         waits[0] <= 3 && waits[4..].iter().all(|it| (16..=33).contains(it)),
         "the waits between reads should grow from about 1 s to between 16 and 33 s: {waits:?}"
@@ -234,7 +241,7 @@ async fn a_removal_is_final_only_once_the_controller_can_no_longer_undo_it() {
     ] {
         let rig = Rig::new(1, delivery);
         rig.cloud.edit("a/0", |it| it.tags = parse("trial=q3"));
-        let expected = rig.want("a", "", &["trial"]);
+        let expected = rig.request_tags("a", "", &["trial"]);
         rig.until(4.0).await;
         assert_eq!(
             (rig.tags("a/0"), rig.reason(&expected)),
@@ -246,11 +253,11 @@ async fn a_removal_is_final_only_once_the_controller_can_no_longer_undo_it() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_write_against_a_stale_version_loses_nobodys_tag() {
+async fn a_tag_that_another_tool_adds_between_the_read_and_the_write_is_kept() {
     let rig = Rig::new(1, TagDelivery::AtCreation);
     *rig.cloud.latency.lock() = Duration::from_secs(1);
     rig.cloud.edit("a/0", |it| it.tags = parse("trial=q3"));
-    let expected = rig.want("a", "owner=devops", &["trial"]);
+    let expected = rig.request_tags("a", "owner=devops", &["trial"]);
     rig.until(0.5).await;
     rig.cloud
         .edit("a/0", |it| it.tags.extend(parse("backup=daily")));
@@ -260,11 +267,11 @@ async fn a_write_against_a_stale_version_loses_nobodys_tag() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_shared_resource_is_judged_and_never_written() {
+async fn a_shared_resource_is_checked_but_never_written() {
     let rig = Rig::new(2, TagDelivery::AtCreation);
     rig.cloud
         .edit("a/1", |it| it.sharing = ResourceSharing::Shared);
-    let expected = rig.want("a", "owner=devops", &[]);
+    let expected = rig.request_tags("a", "owner=devops", &[]);
     rig.until(601.0).await;
     assert_eq!(
         [rig.tags("a/0"), rig.tags("a/1")],
@@ -277,17 +284,17 @@ async fn a_shared_resource_is_judged_and_never_written() {
 async fn a_request_that_was_replaced_during_the_read_is_not_written() {
     let rig = Rig::new(1, TagDelivery::AtCreation);
     *rig.cloud.latency.lock() = Duration::from_secs(1);
-    rig.want("a", "old=1", &[]);
+    rig.request_tags("a", "old=1", &[]);
     rig.until(0.5).await;
-    rig.want("a", "new=1", &[]);
+    rig.request_tags("a", "new=1", &[]);
     rig.until(10.0).await;
     assert_eq!(rig.tags("a/0"), parse("new=1"));
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_rival_that_keeps_rewriting_a_tag_is_left_alone_for_a_while() {
+async fn writes_pause_for_a_while_if_another_tool_keeps_overwriting_a_tag() {
     let rig = Rig::new(1, TagDelivery::AtCreation);
-    let expected = rig.want("a", "owner=devops", &[]);
+    let expected = rig.request_tags("a", "owner=devops", &[]);
     for sweep in 0..12 {
         rig.until(f64::from(sweep * 300 + 10)).await;
         rig.cloud.edit("a/0", |it| it.tags = parse("owner=rival"));
@@ -295,7 +302,7 @@ async fn a_rival_that_keeps_rewriting_a_tag_is_left_alone_for_a_while() {
             assert_eq!(rig.reason(&expected), Some(Reason::Contested));
         }
     }
-    assert_eq!(rig.writes(), [0, 300, 600, 900, 3300]);
+    assert_eq!(rig.write_times(), [0, 300, 600, 900, 3300]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -323,11 +330,11 @@ async fn health_is_read_often_and_only_while_it_is_asked_for() {
 #[tokio::test(start_paused = true)]
 async fn a_deleted_object_is_forgotten_and_costs_no_more_calls() {
     let rig = Rig::new(1, TagDelivery::AtCreation);
-    rig.want("a", "", &[]);
+    rig.request_tags("a", "", &[]);
     rig.until(10.0).await;
-    rig.heard.deleted.lock().insert("a".into());
+    rig.recorded.deleted.lock().insert("a".into());
     rig.until(601.0).await;
-    assert_eq!(rig.reads(), [0]);
+    assert_eq!(rig.read_times(), [0]);
     assert_eq!(rig.states.count(), 0);
 }
 
@@ -340,20 +347,20 @@ impl Rig {
             rig.cloud
                 .build(&format!("lb{index}"), 5, TagDelivery::AtCreation);
         }
-        rig.want_of_fleet(count, "owner=devops");
+        rig.request_fleet_tags(count, "owner=devops");
         rig.until(1.0).await;
         rig
     }
 
     /// Submits a request for `tags` for each of the first `count` load balancers of `with_fleet`.
-    fn want_of_fleet(&self, count: usize, tags: &str) -> Vec<ExpectedTags> {
+    fn request_fleet_tags(&self, count: usize, tags: &str) -> Vec<ExpectedTags> {
         (0..count)
-            .map(|index| self.want(&format!("lb{index}"), tags, &[]))
+            .map(|index| self.request_tags(&format!("lb{index}"), tags, &[]))
             .collect()
     }
 
-    /// Adds a load balancer, and submits a request for it as for a Service that was just created.
-    fn want_of_new(&self, name: &str) -> ExpectedTags {
+    /// Adds a load balancer, and submits a request for it. Its Service counts as just created.
+    fn add_new_balancer(&self, name: &str) -> ExpectedTags {
         self.cloud.build(name, 5, TagDelivery::AtCreation);
         let (id, request) = request(name, "owner=devops", &[]);
         self.sync
@@ -361,7 +368,7 @@ impl Rig {
         request.expected
     }
 
-    fn verified(&self, fleet: &[ExpectedTags]) -> usize {
+    fn count_verified(&self, fleet: &[ExpectedTags]) -> usize {
         fleet
             .iter()
             .filter(|it| self.reason(it) == Some(Reason::Verified))
@@ -383,10 +390,10 @@ impl Rig {
 async fn a_new_load_balancer_goes_before_a_change_to_a_hundred_others() {
     let rig = Rig::with_fleet(100).await;
     *rig.cloud.latency.lock() = Duration::from_millis(500);
-    let fleet = rig.want_of_fleet(100, "owner=platform");
+    let fleet = rig.request_fleet_tags(100, "owner=platform");
     rig.until(3.0).await;
     let before = rig.cloud.calls.lock().len();
-    let new = rig.want_of_new("new");
+    let new = rig.add_new_balancer("new");
     rig.until(6.6).await;
     assert_eq!(rig.reason(&new), Some(Reason::Verified));
     let calls = rig.cloud.calls.lock()[before..].to_vec();
@@ -396,7 +403,7 @@ async fn a_new_load_balancer_goes_before_a_change_to_a_hundred_others() {
         "the new load balancer should be verified within its own 7 calls and the 8 already under way: {calls:?}"
     );
     rig.until(60.0).await;
-    assert_eq!(rig.verified(&fleet), 100);
+    assert_eq!(rig.count_verified(&fleet), 100);
 }
 
 #[tokio::test(start_paused = true)]
@@ -404,7 +411,7 @@ async fn an_edit_goes_before_a_sweep() {
     let rig = Rig::with_fleet(1000).await;
     *rig.cloud.latency.lock() = Duration::from_millis(500);
     rig.until(301.0).await;
-    let edited = rig.want("lb999", "owner=platform", &[]);
+    let edited = rig.request_tags("lb999", "owner=platform", &[]);
     rig.until(304.6).await;
     assert_eq!(rig.reason(&edited), Some(Reason::Verified));
     let swept = rig.times(|call| *call == Call::Read(100));
@@ -421,9 +428,9 @@ async fn neither_edits_nor_sweeps_starve_while_new_load_balancers_keep_coming() 
     *rig.cloud.latency.lock() = Duration::from_millis(500);
     rig.cloud.edit("lb1/0", |it| it.tags.clear());
     rig.until(295.0).await;
-    let edited = rig.want("lb0", "owner=platform", &[]);
+    let edited = rig.request_tags("lb0", "owner=platform", &[]);
     for second in 296..360 {
-        rig.want_of_new(&format!("new{second}"));
+        rig.add_new_balancer(&format!("new{second}"));
         rig.until(second.into()).await;
     }
     assert_eq!(rig.reason(&edited), Some(Reason::Verified));
@@ -433,7 +440,7 @@ async fn neither_edits_nor_sweeps_starve_while_new_load_balancers_keep_coming() 
 #[tokio::test(start_paused = true)]
 async fn parts_are_listed_at_every_tenth_sweep_and_not_for_a_change_of_tags() {
     let rig = Rig::with_fleet(100).await;
-    rig.want_of_fleet(100, "owner=platform");
+    rig.request_fleet_tags(100, "owner=platform");
     rig.until(20.0 * 300.0 + 10.0).await;
     for index in 0..100 {
         let times = rig.listings(&format!("lb{index}"));
@@ -458,30 +465,30 @@ async fn parts_are_listed_at_once_and_for_a_while_after_an_edit_of_the_service()
 }
 
 #[tokio::test(start_paused = true)]
-async fn parts_are_listed_before_a_key_counts_as_gone() {
+async fn parts_are_listed_again_before_a_tag_counts_as_removed() {
     let rig = Rig::with_fleet(1).await;
-    let expected = rig.want("lb0", "", &["owner"]);
+    let expected = rig.request_tags("lb0", "", &["owner"]);
     rig.until(2.0).await;
     assert_eq!(rig.reason(&expected), Some(Reason::Verified));
     assert_eq!(rig.listings("lb0"), [0, 1]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_new_load_balancer_still_goes_first_after_a_throttled_look() {
+async fn a_new_load_balancer_still_goes_first_after_a_throttled_read() {
     let rig = Rig::with_fleet(100).await;
     *rig.cloud.failure.lock() = Some(FailureKind::Throttled);
-    let new = rig.want_of_new("new");
+    let new = rig.add_new_balancer("new");
     rig.until(1.2).await;
     assert_eq!(rig.reason(&new), Some(Reason::Throttled));
     *rig.cloud.failure.lock() = None;
     *rig.cloud.latency.lock() = Duration::from_millis(500);
-    rig.want_of_fleet(100, "owner=platform");
+    rig.request_fleet_tags(100, "owner=platform");
     rig.until(8.0).await;
     assert_eq!(rig.reason(&new), Some(Reason::Verified));
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_edit_does_not_wait_for_all_the_repairs_of_the_sweep_that_holds_it() {
+async fn an_edit_during_a_sweep_does_not_wait_for_all_of_the_sweeps_repairs() {
     let rig = Rig::with_fleet(100).await;
     *rig.cloud.latency.lock() = Duration::from_millis(500);
     for (index, part) in (0..100).flat_map(|index| (0..5).map(move |part| (index, part))) {
@@ -489,15 +496,16 @@ async fn an_edit_does_not_wait_for_all_the_repairs_of_the_sweep_that_holds_it() 
             .edit(&format!("lb{index}/{part}"), |it| it.tags.clear());
     }
     rig.until(302.0).await;
-    let edited = ["lb0", "lb50", "lb99"].map(|name| rig.want(name, "owner=platform", &[]));
+    let edited = ["lb0", "lb50", "lb99"].map(|name| rig.request_tags(name, "owner=platform", &[]));
     rig.until(315.0).await;
-    assert_eq!(rig.verified(&edited), 3);
+    assert_eq!(rig.count_verified(&edited), 3);
     rig.until(360.0).await;
     assert_eq!(rig.tags("lb98/4"), parse("owner=devops"));
 }
 
 impl Rig {
-    /// Adds the ALB of an Ingress group. Its first resource carries the tags of all members.
+    /// Adds the ALB of an Ingress group. It has one resource, which all members share and which
+    /// starts with the tag `env=qa`.
     fn build_alb(&self, address: &str) {
         let controller = TagController {
             name: "the controller",
@@ -586,7 +594,7 @@ fn member(name: &str, address: &str, tags: &str) -> (ObjectId, SyncRequest) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_change_of_a_groups_tag_is_read_once_and_has_no_verdict_until_then() {
+async fn a_group_is_read_once_after_a_tag_change_and_has_no_report_until_then() {
     let rig = Rig::with_group().await;
     rig.change_in_turns(10.0).await;
     rig.until(12.0).await;
@@ -597,11 +605,11 @@ async fn a_change_of_a_groups_tag_is_read_once_and_has_no_verdict_until_then() {
         rig.reasons_of_group("env=prod"),
         [Some(Reason::Verified); 3]
     );
-    assert_eq!((rig.reads(), rig.writes()), (vec![0, 15], vec![]));
+    assert_eq!((rig.read_times(), rig.write_times()), (vec![0, 15], vec![]));
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_change_that_the_controller_does_not_deliver_is_written_once_for_the_group() {
+async fn a_change_that_the_controller_does_not_apply_is_written_once_for_the_group() {
     let rig = Rig::with_group().await;
     rig.change_in_turns(10.0).await;
     rig.until(17.0).await;
@@ -610,11 +618,11 @@ async fn a_change_that_the_controller_does_not_deliver_is_written_once_for_the_g
         rig.reasons_of_group("env=prod"),
         [Some(Reason::Verified); 3]
     );
-    assert_eq!(rig.writes(), [15]);
+    assert_eq!(rig.write_times(), [15]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_key_that_the_controller_leaves_to_others_is_written_at_once() {
+async fn a_tag_that_the_controller_does_not_manage_is_written_at_once() {
     let rig = Rig::with_group().await;
     let (id, mut request) = member("web", "alb", "env=prod,external=yes");
     request.expected.annotated = Arc::new(parse("env=prod"));
@@ -633,22 +641,22 @@ async fn the_value_that_a_new_key_would_overwrite_is_read_at_once() {
         .insert("team".to_owned(), ReadPurpose::Overwriting);
     rig.submit((id, request));
     rig.until(2.0).await;
-    assert_eq!(rig.reads(), [0, 1]);
+    assert_eq!(rig.read_times(), [0, 1]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn edits_that_never_pause_do_not_keep_an_alb_from_its_sweep() {
+async fn an_alb_is_read_at_the_sweep_even_if_edits_never_pause() {
     let rig = Rig::new(1, TagDelivery::AtCreation);
     rig.build_alb("alb");
     for second in (0..=302).step_by(2) {
         rig.submit(member("web", "alb", &format!("edit={second}")));
         rig.until(f64::from(second) + 1.5).await;
     }
-    assert_eq!(rig.reads(), [0, 300]);
+    assert_eq!(rig.read_times(), [0, 300]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_sweep_reads_each_alb_once_however_many_share_it_and_in_whatever_order_they_came() {
+async fn a_sweep_reads_all_ingresses_of_one_alb_in_the_same_batch() {
     let rig = Rig::new(1, TagDelivery::AtCreation);
     let addresses = Vec::from_iter((0..150).map(|index| format!("alb{index}")));
     addresses.iter().for_each(|it| rig.build_alb(it));
@@ -670,7 +678,7 @@ async fn the_members_of_a_group_share_their_retries() {
     *rig.cloud.failure.lock() = Some(FailureKind::Throttled);
     rig.until(500.0).await;
     assert_eq!(rig.reasons_of_group("env=qa"), [Some(Reason::Throttled); 3]);
-    let reads = rig.reads();
+    let reads = rig.read_times();
     assert!(
         reads.len() > 5,
         "throttled reads should be retried: {reads:?}"

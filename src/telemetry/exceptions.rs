@@ -27,6 +27,7 @@ pub struct ExceptionMetrics {
 #[derive(Default)]
 struct Gauges {
     family: Family<Labels, Gauge>,
+    /// The series that `family` has, so that `replace` can find the outdated ones.
     current: Mutex<Values>,
 }
 

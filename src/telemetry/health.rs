@@ -34,12 +34,14 @@ impl Health {
             metrics: Arc::new(Metrics::new()),
         }
     }
+
     /// Makes `/readyz` succeed. Readiness does not depend on the cloud's API, because lbsteward
     /// still manages Services while that API is unreachable.
     pub fn set_ready(&self) {
         self.ready.store(true, Ordering::Relaxed);
     }
 
+    /// Starts the server in the background, and returns once it is listening.
     pub async fn serve(&self, address: ListenAddress) -> anyhow::Result<()> {
         let listeners = address.bind().await.with_context(|| {
             format!("cannot listen on {address}; choose another --metrics-addr")

@@ -38,8 +38,8 @@ pub struct Metrics {
     pub drift_repairs: Counter,
     pub drift_sweeps: Counter,
     pub leader: Gauge,
-    /// The number of ExposurePolicies. A plain gauge would report 0 until the leader has listed the
-    /// policies. A `Family` can report nothing until then.
+    /// The number of ExposurePolicies. This is a `Family` without labels, so that it has no series
+    /// until the leader has listed the policies. A plain gauge would wrongly report 0 until then.
     exposure_policies: Family<Labels, Gauge>,
     pub exceptions: ExceptionMetrics,
     ready: Family<ObjectLabels, Gauge>,
@@ -159,8 +159,8 @@ impl Metrics {
     }
 
     /// Sets an object's gauges for exposure, exposure drift and failed provisioning. A series is
-    /// removed while its value is not known. `compliance` is `None` for an object that no policy
-    /// covers.
+    /// removed while its value is not known. `compliance` is `None` for a Service, Ingress or
+    /// Gateway that no policy covers.
     pub fn findings(&self, id: &ObjectId, compliance: Option<&Compliance>) {
         let (labels, has_error) = (
             labels(id),
@@ -246,7 +246,7 @@ impl Metrics {
         )
         .is_some()
         {
-            // Create the series with the value 0, unless it exists already.
+            // Report 0 for tags that have never been verified. An existing value is kept.
             drop(self.last_verified.get_or_create(&labels));
         }
     }

@@ -30,8 +30,8 @@ use crate::{
     kube::{client::within_deadline, object_id::Kind},
 };
 
-/// The pause between checks for a namespace. A review can arrive before the watch has delivered the
-/// object's newly created namespace.
+/// The pause between two lookups of a namespace in the cache. If an object's namespace has just
+/// been created, the review can arrive before the namespace is cached.
 const NAMESPACE_WAIT: Duration = Duration::from_millis(50);
 const NAMESPACE_TRIES: u32 = 20;
 
@@ -86,9 +86,10 @@ impl Webhook {
         response
     }
 
-    /// Plans the writes for a Service. A request is planned only if it gives a load balancer to a
-    /// Service that had none. Returns `None` for any other request, and for a Service that
-    /// lbsteward owns.
+    /// Plans the writes for a Service, if the request gives it a load balancer that it did not have
+    /// before. Returns `None` for any other request, if lbsteward owns the Service, or if its
+    /// IngressController is paused. Also returns `None` if the cache lacks the Service's namespace
+    /// or the Gateways that the plan needs.
     async fn plan_service(
         &self,
         request: &AdmissionRequest<DynamicObject>,
@@ -130,8 +131,9 @@ impl Webhook {
         ))
     }
 
-    /// Plans the writes for an Ingress. Only the creation of an Ingress that gets a load balancer
-    /// is planned. Returns `None` for any other request.
+    /// Plans the writes for an Ingress, if the request creates it and it gets a load balancer.
+    /// Returns `None` for any other request, if no policy covers Ingresses, or if the namespace or
+    /// the other Ingresses cannot be read.
     async fn plan_ingress(
         &self,
         request: &AdmissionRequest<DynamicObject>,
@@ -140,27 +142,30 @@ impl Webhook {
         if request.old_object.is_some() || !cluster.policies.cover(FrontendKind::Ingress) {
             return None;
         }
-        let (mut new, name) = (request.object.clone()?, request.namespace.as_deref()?);
-        (new.metadata.namespace, new.metadata.creation_timestamp) = (Some(name.to_owned()), None);
+        let (mut new, namespace) = (request.object.clone()?, request.namespace.as_deref()?);
+        (new.metadata.namespace, new.metadata.creation_timestamp) =
+            (Some(namespace.to_owned()), None);
         if let Some(fields) = new.data.as_object_mut() {
             fields.remove("status");
         }
         let new = Arc::new(new);
-        self.await_namespace(name).await?;
+        self.await_namespace(namespace).await?;
         // A stack is the set of Ingresses that share one load balancer: an Ingress group, or a
         // single Ingress.
         let mut stack = self.caches.preview_stack(cluster, &new, &[])?;
         if stack[0].stack.is_group {
-            // List the namespace's Ingresses, because the cache may lack a group member that the
-            // same `kubectl apply` or Helm release has just created. That member may have a
-            // different value for a tag. The operator later resolves any conflict with a new member
-            // in another namespace.
+            // The cache may lack a group member that the same `kubectl apply` or Helm release has
+            // just created, and that member may have a different value for a tag. So list the
+            // namespace's Ingresses from the API server. A new member in another namespace can
+            // still be missed, and the operator resolves such a conflict later.
             let resource = Kind::Direct(ObjectKind::Ingress).resource();
-            let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), name, &resource);
+            let api =
+                Api::<DynamicObject>::namespaced_with(self.client.clone(), namespace, &resource);
             let listed = within_deadline(api.list(&ListParams::default())).await;
             let newer = Vec::from_iter(listed.ok()?.into_iter().map(Arc::new));
             stack = self.caches.preview_stack(cluster, &new, &newer)?;
         }
+        // Plan only the new Ingress. The other members of the stack get no `ObservedState`.
         let observe = |frontend: &Frontend| {
             Arc::ptr_eq(&frontend.direct()?.object, &new).then(|| ObservedState {
                 is_new: true,

@@ -89,6 +89,8 @@ impl PolledCloud for OpenStack {
         };
         let token = &*self.token.insert(token);
 
+        // First read the regions that the Nodes specify. If a Node specifies none, also read the
+        // default region from `clouds.yaml`.
         let regionless = || wanted.iter().filter(|identity| identity.region.is_none());
         let mut likely_regions: BTreeSet<&String> = wanted
             .iter()
@@ -137,7 +139,8 @@ impl PolledCloud for OpenStack {
 }
 
 /// Adds the servers of `regions` to `vms`, and returns how many regions answered. A region that is
-/// down does not stop the others.
+/// down is recorded in `vms.unread`, and does not stop the others. If any region denies access, the
+/// whole call fails.
 async fn list_regions(
     http: &Client,
     token: &Token,
@@ -169,6 +172,7 @@ async fn list(http: &Client, token: &Token, region: &str) -> Result<Vec<Vm>, Con
         .and_then(|url| Url::parse(&format!("{}/servers/detail", url.trim_end_matches('/'))).ok());
     let mut url = endpoint
         .ok_or_else(|| http::unreachable(&call, "the catalog has no compute endpoint there"))?;
+    // The servers are keyed by ID, because a server can appear on two pages.
     let mut vms = BTreeMap::new();
     for _ in 0..MAX_PAGES {
         let request = http
@@ -199,6 +203,7 @@ async fn list(http: &Client, token: &Token, region: &str) -> Result<Vec<Vm>, Con
     ))
 }
 
+/// Converts a server to a `Vm`. Returns `None` if the server has no name, as when its cell is down.
 fn vm(server: Server, region: &str) -> Option<Vm> {
     let flavor = server
         .flavor

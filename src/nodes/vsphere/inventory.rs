@@ -54,15 +54,15 @@ impl PolledCloud for VSphere {
         spec: &VSphereSource,
         wanted: &BTreeSet<Identity>,
     ) -> Result<Vms, ConditionValue> {
-        let with_groups = spec
+        let with_host_groups = spec
             .labels
             .values()
             .any(|attribute| attribute == "HostGroup");
-        let entities = self.soap.inventory(&self.account, with_groups).await?;
+        let entities = self.soap.inventory(&self.account, with_host_groups).await?;
         let ids: BTreeSet<&String> = wanted.iter().flat_map(|identity| &identity.ids).collect();
         let wanted_vms: Vec<(&Entity, Vec<&Reference>)> = (entities.iter())
             .filter(|(_, entity)| entity.uuid.as_ref().is_some_and(|uuid| ids.contains(uuid)))
-            .map(|(reference, vm)| (vm, surroundings(reference, vm, &entities)))
+            .map(|(reference, vm)| (vm, vm_and_containers(reference, vm, &entities)))
             .collect();
 
         let categories: BTreeSet<&str> = spec
@@ -92,6 +92,7 @@ impl PolledCloud for VSphere {
                 .map(|(category, names)| (format!("Tag:{category}"), joined(names)))
                 .collect();
             attributes.extend(placement(vm, &containers, &entities));
+            // Every VM is in a datacenter. If none was found, some container could not be read.
             let is_partial = !attributes.contains_key("Datacenter")
                 || containers
                     .iter()
@@ -125,7 +126,7 @@ impl PolledCloud for VSphere {
 
 /// Returns the VM and everything that contains it, nearest first: host, resource pools, cluster,
 /// folders, datacenter.
-fn surroundings<'a>(
+fn vm_and_containers<'a>(
     reference: &'a Reference,
     vm: &'a Entity,
     entities: &'a Entities,
@@ -138,20 +139,20 @@ fn surroundings<'a>(
     };
     let pools = upwards(&vm.pool).take_while(|it| it.is("ResourcePool") || it.is("VirtualApp"));
     let folders = upwards(&vm.parent).take_while(|it| it.is("Folder"));
-    let mut above_host = upwards(&vm.host);
-    let (host, cluster) = (above_host.next(), above_host.next());
+    let mut from_host = upwards(&vm.host);
+    let (host, cluster) = (from_host.next(), from_host.next());
     [reference]
         .into_iter()
         .chain(host)
         .chain(pools)
         .chain(cluster)
         .chain(folders)
-        .chain(above_host)
+        .chain(from_host)
         .collect()
 }
 
 /// Returns the attributes that describe where a VM runs. `containers` is the result of
-/// [`surroundings`] for that VM.
+/// [`vm_and_containers`] for that VM.
 fn placement(vm: &Entity, containers: &[&Reference], entities: &Entities) -> StringMap {
     let nearest = |kind: &str| entities.get(*containers.iter().find(|it| it.is(kind))?);
     let name = |entity: Option<&Entity>| entity.map(|entity| entity.name.clone());

@@ -13,8 +13,9 @@ use super::account::Account;
 use crate::nodes::http;
 
 /// The number of objects to request in each page of the inventory.
-const PAGE: u32 = 1000;
-/// The SOAP faults that mean that authentication or authorization failed.
+const PAGE_SIZE: u32 = 1000;
+/// The SOAP faults that mean that authentication or authorization failed. The first is the fault
+/// for an expired session.
 const DENIALS: [&str; 3] = ["NotAuthenticated", "InvalidLogin", "NoPermission"];
 const XSI: &str = "http://www.w3.org/2001/XMLSchema-instance";
 
@@ -51,7 +52,7 @@ pub struct Soap {
     session: Option<Session>,
 }
 
-/// A login cookie, with the managed objects on which methods are called.
+/// A login cookie, with references to the vCenter objects that later calls need.
 #[derive(Clone, Default)]
 struct Session {
     cookie: String,
@@ -110,12 +111,12 @@ impl Soap {
         }
     }
 
-    /// Reads all VMs and the objects that can contain them. With `with_groups`, also reads each
-    /// cluster's host groups.
+    /// Reads all VMs and the objects that can contain them. With `with_host_groups`, also reads
+    /// each cluster's host groups.
     pub async fn inventory(
         &mut self,
         account: &Account,
-        with_groups: bool,
+        with_host_groups: bool,
     ) -> Result<Entities, ConditionValue> {
         let session = match self.session.take() {
             Some(session) => session,
@@ -139,7 +140,7 @@ impl Soap {
             ("ComputeResource", &[]),
             (
                 "ClusterComputeResource",
-                if with_groups {
+                if with_host_groups {
                     &["configurationEx"]
                 } else {
                     &[]
@@ -239,7 +240,7 @@ async fn retrieve(
         format!(
             "<specSet>{}<objectSet>{}<skip>true</skip>\
              <selectSet xsi:type=\"TraversalSpec\"><type>ContainerView</type><path>view</path><skip>false</skip></selectSet>\
-             </objectSet></specSet><options><maxObjects>{PAGE}</maxObjects></options>",
+             </objectSet></specSet><options><maxObjects>{PAGE_SIZE}</maxObjects></options>",
             wanted.collect::<String>(),
             view.element("obj"),
         ),
@@ -280,6 +281,7 @@ async fn retrieve(
     }
 }
 
+/// Parses one object from a page of the inventory. Returns `None` if it has no valid reference.
 fn entity(object: Node) -> Option<(Reference, Entity)> {
     let value = |name: &str| {
         children(object, "propSet")
@@ -321,7 +323,8 @@ fn entity(object: Node) -> Option<(Reference, Entity)> {
 }
 
 /// Calls a SOAP method on the object `this`, and parses the response element with `read`. Returns
-/// the parsed value, and the session cookie if the response set one.
+/// the parsed value, and the session cookie if the response set one. The call fails if `read`
+/// returns `None`.
 async fn call<T>(
     account: &Account,
     cookie: &str,
@@ -369,8 +372,9 @@ async fn call<T>(
         .and_then(|body| body.first_element_child())
         .ok_or(unexpected.clone())?;
 
-    // An expired session can also appear as a fault on each property of an otherwise successful
-    // response.
+    // Collect the fault names from both places where they can appear. A failed call has its fault
+    // under `detail`. A successful call can have a `fault` on each property, which is one way in
+    // which vCenter reports an expired session.
     let faults = answer.descendants().filter(|it| {
         it.has_tag_name("fault") || it.parent().is_some_and(|up| up.has_tag_name("detail"))
     });

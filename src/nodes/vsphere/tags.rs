@@ -22,7 +22,7 @@ type AttachedTags = BTreeMap<Reference, BTreeMap<String, BTreeSet<String>>>;
 pub struct TagService {
     session: Option<String>,
     /// The category ID for each tag ID. A tag never changes its category, so this cache stays valid
-    /// between polls. It saves fetching a tag again if no label uses its category.
+    /// between polls. If no label uses a tag's category, that tag is thus fetched only once.
     category_of: BTreeMap<String, String>,
 }
 
@@ -85,11 +85,13 @@ impl TagService {
         self.category_of
             .retain(|tag, _| objects_by_tag.contains_key(tag));
 
+        // The listing gives only tag IDs. Look up the name of each tag's category, and then the
+        // tag's own name if that category is wanted.
         let mut category_names = BTreeMap::<String, String>::new();
         for (id, objects) in objects_by_tag {
             let (mut tag, mut category) = (None, self.category_of.get(&id).cloned());
             if category.is_none() {
-                let found = self.named(account, "tag", &id).await?;
+                let found = self.fetch(account, "tag", &id).await?;
                 (category, tag) = (found.category_id, Some(found.name));
             }
             let category = category.unwrap_or_default();
@@ -97,7 +99,7 @@ impl TagService {
             if !category_names.contains_key(&category) {
                 category_names.insert(
                     category.clone(),
-                    self.named(account, "category", &category).await?.name,
+                    self.fetch(account, "category", &category).await?.name,
                 );
             }
             let category = &category_names[&category];
@@ -106,7 +108,7 @@ impl TagService {
             }
             let name = match tag {
                 Some(name) => name,
-                None => self.named(account, "tag", &id).await?.name,
+                None => self.fetch(account, "tag", &id).await?.name,
             };
             for object in objects {
                 attached
@@ -129,7 +131,7 @@ impl TagService {
     }
 
     /// Reads one tag or category. `kind` is `tag` or `category`.
-    async fn named(
+    async fn fetch(
         &self,
         account: &Account,
         kind: &str,
