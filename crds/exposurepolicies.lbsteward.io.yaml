@@ -155,8 +155,9 @@ spec:
               external:
                 description: |-
                   The rules for the ports, sources, TLS version and settings of every public load balancer.
-                  They also apply to a load balancer that is public because of an exception, unless the
-                  exception sets its own `ports` or `sourceRanges`.
+                  They also apply to a load balancer that is public because of an exception. If the exception
+                  sets `ports` or `sourceRanges`, that list replaces the one of the same name here, and the
+                  other rules still apply.
                 nullable: true
                 properties:
                   minTLS:
@@ -520,8 +521,9 @@ spec:
               violations:
                 default: []
                 description: |-
-                  The first 20 violations, followed by results that are unknown if there is room. Run
-                  `lbsteward audit` to list them all.
+                  The violations of the policy, cut off after 20 entries. Definite violations come first, then
+                  the checks whose result is unknown, and last the changes that a policy in `mode: Audit`
+                  would make. Run `lbsteward audit` to list them all.
                 items:
                   description: One violation of the policy by one object.
                   properties:

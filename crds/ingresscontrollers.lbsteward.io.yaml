@@ -500,8 +500,10 @@ spec:
                       of `status.pendingReplacement.id`. With `Automatic`, a replacement that an edit of the spec
                       asks for starts at once.
 
-                      Even with `Automatic`, you must approve a replacement that results from removing
-                      `scope: Internal`, one that you aborted before, and one that replaces an adopted Service.
+                      Even with `Automatic`, a replacement needs your approval in five cases: you removed
+                      `scope: Internal` instead of changing it to `External`; you aborted the change before; the
+                      Service was adopted; the change comes from a TagPolicy's annotation; or the real load
+                      balancer has another scope or type than its Service asked for.
                     enum:
                     - Manual
                     - Automatic
@@ -552,9 +554,10 @@ spec:
                   The labels of the router's pods. lbsteward creates and manages a Service named `<name>-lb`
                   that selects these pods.
 
-                  On OpenShift, you can omit both `selector` and `existingService` in the namespace
-                  `openshift-ingress` or `openshift-ingress-operator`. This object then declares a router
-                  shard, and OpenShift runs the router pods for it.
+                  On OpenShift, an IngressController that has neither `selector` nor `existingService`
+                  declares a router shard, and OpenShift runs the router pods for it. Such an
+                  IngressController must be in the namespace `openshift-ingress` or
+                  `openshift-ingress-operator`.
                 maxProperties: 64
                 minProperties: 1
                 type: object
@@ -734,8 +737,9 @@ spec:
               lastAdmitted:
                 description: |-
                   lbsteward's internal copy of the Service, as of the last spec that it accepted. lbsteward
-                  recreates a deleted Service from this copy if the current spec is invalid, or would make the
-                  load balancer public only by default. The format can change, so do not rely on it.
+                  recreates a deleted Service from this copy if the current spec is invalid. It also does so
+                  if the load balancer was internal and the spec no longer sets a scope, because the default
+                  scope would make it public. The format can change, so do not rely on it.
                 nullable: true
                 type: string
               loadBalancer:
@@ -854,8 +858,9 @@ spec:
                   method:
                     description: |-
                       How lbsteward applies the change. `BlueGreen` and `Recreate` are described under
-                      `spec.replacement.strategy`. `InPlace` edits the current Service. `BesideExisting` creates a
-                      second load balancer, and leaves the Service that was in `spec.existingService` untouched.
+                      `spec.replacement.strategy`. `InPlace` edits the current Service. `BesideExisting` is used
+                      when you replace `spec.existingService` with `spec.selector`. It creates a second load
+                      balancer, and leaves the existing Service untouched.
                     enum:
                     - InPlace
                     - BesideExisting

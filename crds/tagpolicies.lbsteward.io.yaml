@@ -489,8 +489,9 @@ spec:
               violations:
                 default: []
                 description: |-
-                  The first 20 violations, followed by results that are unknown if there is room. Run
-                  `lbsteward audit` to list them all.
+                  The violations of the policy, cut off after 20 entries. Definite violations come first, then
+                  the checks whose result is unknown, and last the changes that a policy in `mode: Audit`
+                  would make. Run `lbsteward audit` to list them all.
                 items:
                   description: One violation of the policy by one object.
                   properties:

@@ -105,7 +105,7 @@ pub fn is_shard(controller: &IngressController) -> bool {
 }
 
 /// Returns the namespace of an IngressController's Services and DNSRecord.
-pub fn home(controller: &IngressController) -> Option<String> {
+pub fn service_namespace(controller: &IngressController) -> Option<String> {
     if is_shard(controller) {
         Some(ROUTER_NAMESPACE.to_owned())
     } else {
@@ -125,11 +125,11 @@ pub fn first_service_name(controller: &IngressController) -> String {
         return name.to_owned();
     }
     // An adopted Service keeps its name even after `adoptService` is removed from the spec.
-    let was_admitted = controller
+    let is_from_ledger = controller
         .status
         .as_ref()
         .is_some_and(|it| it.last_admitted.is_some());
-    if let Some(name) = reported.filter(|_| was_admitted) {
+    if let Some(name) = reported.filter(|_| is_from_ledger) {
         return name.to_owned();
     }
     let ordinal = reported.and_then(|name| ordinal(&owner, name));

@@ -55,7 +55,7 @@ impl Check {
     pub fn execute(self) -> anyhow::Result<ComplianceResult> {
         let mut input = Input::read_repository(&self.files);
         // If the check stops early, the CI formats still print a report, which gives the reasons.
-        let run = self.judge(&mut input).or_else(|error| {
+        let run = self.evaluate(&mut input).or_else(|error| {
             let mut refusals = capped(&input.problems, "with problems");
             refusals.extend(refusals.is_empty().then(|| format!("{error:#}")));
             self.output.print(&CheckRun {
@@ -75,7 +75,7 @@ impl Check {
 
     /// Checks the input against its policies. Fails if the input is unreadable, has an invalid
     /// policy, or has no policy or no object to check.
-    fn judge(&self, input: &mut Input) -> anyhow::Result<CheckRun> {
+    fn evaluate(&self, input: &mut Input) -> anyhow::Result<CheckRun> {
         let manifests = input.take_manifests(&self.namespace);
         refuse(&input.problems)?;
         ensure!(
@@ -98,9 +98,9 @@ impl Check {
         );
         let mut cluster = input.cluster(&self.platform, policies.clone())?;
         cluster.assumes_webhook = self.assume_webhook;
-        let mut judged = input.judge(&manifests, &cluster);
-        let unbuilt = input.flag_unbuilt_kustomizations(&mut judged, policies.read_namespaces());
-        let mut checked = Vec::from_iter(judged.into_iter().map(|it| it.result));
+        let mut evaluated = input.evaluate(&manifests, &cluster);
+        let unbuilt = input.flag_unbuilt_kustomizations(&mut evaluated, policies.read_namespaces());
+        let mut checked = Vec::from_iter(evaluated.into_iter().map(|it| it.result));
 
         let count = |result| checked.iter().filter(|it| it.result == result).count();
         let (violating, unknown) = (

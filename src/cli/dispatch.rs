@@ -87,11 +87,11 @@ pub fn main() -> ExitCode {
 /// Returns the exit code for a command's result: 0 for compliant, 1 for violations or differences,
 /// and 2 for unknown. An error is printed and counts as unknown.
 fn exit_code(result: anyhow::Result<ComplianceResult>) -> ExitCode {
-    let judgement = result.unwrap_or_else(|error| {
+    let evaluation = result.unwrap_or_else(|error| {
         output::complain(&format!("{error:#}"));
         ComplianceResult::Unknown
     });
-    ExitCode::from(match judgement {
+    ExitCode::from(match evaluation {
         ComplianceResult::Compliant => 0,
         ComplianceResult::Violation => 1,
         ComplianceResult::Unknown => 2,

@@ -231,7 +231,7 @@ async fn webhooks(client: &Client) -> anyhow::Result<Vec<Value>> {
     let sets_class = |it: &&Value| {
         it["name"]
             .as_str()
-            .and_then(DefaultClass::given_by)
+            .and_then(DefaultClass::class_set_by)
             .is_some()
     };
     let trimmed = |configuration: &DynamicObject| {

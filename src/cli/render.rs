@@ -9,7 +9,7 @@ use lbsteward_core::{
     condition::{ConditionStatus, ConditionValue},
     plan::{self, ObservedState},
     policy::Outcome,
-    report::judge_declared,
+    report::evaluate_declared,
 };
 
 use super::{
@@ -106,7 +106,7 @@ fn render(
         ));
     }
     let plan = plan::plan(&new, cluster, &observed);
-    let compliance = judge_declared(cluster, &plan);
+    let compliance = evaluate_declared(cluster, &plan);
     let verdict = compliance.verdict();
     if verdict.status == ConditionStatus::False {
         explain(&verdict);

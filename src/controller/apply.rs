@@ -103,7 +103,7 @@ pub async fn apply(
             may_write,
             reads_health: may_write && plan.reads_health,
             reads_settings: plan.reads_settings,
-            judges_tls: plan.judges_tls,
+            checks_tls: plan.checks_tls,
             keys_to_read: plan.keys_to_read.clone(),
         });
     let created = stored

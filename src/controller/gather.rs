@@ -43,7 +43,7 @@ pub async fn for_controller(
         return Ok(None);
     }
     let mut services = caches.services_of(controller);
-    if controller.metadata.deletion_timestamp.is_some() && deletion::is_finalized(controller) {
+    if controller.metadata.deletion_timestamp.is_some() && deletion::has_finalizer(controller) {
         services = live_services(controller, &services, &writer.client).await?;
     }
     let existing = controller.spec.existing_service_name();
@@ -64,7 +64,10 @@ pub async fn for_controller(
             .adopt_service_name()
             .filter(|_| was_never_admitted));
         let name = named.map_or_else(|| first_service_name(controller), str::to_owned);
-        let api = scoped(&writer.client, naming::home(controller).as_deref());
+        let api = scoped(
+            &writer.client,
+            naming::service_namespace(controller).as_deref(),
+        );
         let mut uncached: Option<Service> = within_deadline(api.get_opt(&name)).await?;
         uncached.iter_mut().for_each(strip_metadata);
         services.retain(|service| service.name_any() != name);
@@ -122,7 +125,7 @@ async fn live_services(
 ) -> kube::Result<Vec<Arc<Service>>> {
     let owner = naming::label_value(&controller.name_any());
     let labelled = ListParams::default().labels(&format!("{}={owner}", ownership::OWNER_LABEL));
-    let api: Api<Service> = scoped(client, naming::home(controller).as_deref());
+    let api: Api<Service> = scoped(client, naming::service_namespace(controller).as_deref());
     let mut services = within_deadline(api.list(&labelled)).await?.items;
     // Also read each cached Service that the list lacks, such as one whose label was removed.
     for service in cached {

@@ -41,7 +41,7 @@ pub async fn reconcile(
         // An empty list of requests stops the reading and tagging of its load balancers.
         context.cloud_sync.submit(&id, Vec::new(), None);
     }
-    if is_deleting && deletion::is_finalized(controller) {
+    if is_deleting && deletion::has_finalizer(controller) {
         return match finalize(controller, &observed, &id, context).await {
             Ok(()) => Ok(None),
             Err(error) => Err(report_if_denied(controller, error, &id, context).await),
@@ -72,7 +72,7 @@ pub async fn reconcile(
 
     let mut with_updated_finalizer = None;
     if context.withheld().is_none() {
-        let may_own = !controller.spec.paused || deletion::is_finalized(controller);
+        let may_own = !controller.spec.paused || deletion::has_finalizer(controller);
         let will_own = may_own && plan.role == Role::Owner && plan.active.is_some();
         match update_finalizer(controller, &observed, will_own, context).await {
             Ok(stored) => with_updated_finalizer = stored,

@@ -203,7 +203,7 @@ impl SyncSlot {
         // lbsteward has to check a setting or the TLS versions.
         let is_classic = |it: &Arc<Listing>| it.parts.is_empty() && !it.listeners.is_empty();
         let is_worth_listing = self.request.reads_settings
-            || self.request.judges_tls
+            || self.request.checks_tls
             || !self.history.parts.iter().any(is_classic);
         let is_listing_due =
             self.lane == Lane::Sweep && self.sweeps_until_listing == 0 && is_worth_listing;

@@ -82,7 +82,7 @@ fn request(name: &str, tags: &str, removing: &[&str]) -> (ObjectId, SyncRequest)
         may_write: true,
         reads_health: false,
         reads_settings: false,
-        judges_tls: false,
+        checks_tls: false,
         keys_to_read: KeysToRead::new(),
     };
     (object_id(&service), request)

@@ -214,20 +214,25 @@ impl Metrics {
     }
 
     /// Sets the gauges that mirror an object's conditions. A gauge is left unchanged if its
-    /// condition is absent or has the reason `NotVerifiable`.
+    /// condition is absent. It is removed if the reason is `NotVerifiable`, so that an earlier value
+    /// does not go on claiming that all is well.
     pub fn observe(
         &self,
         id: &ObjectId,
         condition_of: impl Fn(ConditionType) -> Option<ConditionValue>,
     ) {
         let labels = labels(id);
-        let set = |family: &Family<ObjectLabels, Gauge>,
-                   kind,
-                   is_one: fn(&ConditionValue) -> bool| {
-            let condition =
-                condition_of(kind).filter(|condition| condition.reason != Reason::NotVerifiable);
-            condition.map(|condition| family.get_or_create(&labels).set(is_one(&condition).into()))
-        };
+        // Returns whether the series exists afterwards, or `None` if the condition is absent.
+        let set =
+            |family: &Family<ObjectLabels, Gauge>, kind, is_one: fn(&ConditionValue) -> bool| {
+                let condition = condition_of(kind)?;
+                if condition.reason == Reason::NotVerifiable {
+                    family.remove(&labels);
+                    return Some(false);
+                }
+                family.get_or_create(&labels).set(is_one(&condition).into());
+                Some(true)
+            };
         set(&self.ready, ConditionType::Ready, ConditionValue::is_true);
         set(
             &self.compliant,
@@ -239,15 +244,15 @@ impl Metrics {
             ConditionType::UpToDate,
             |condition| condition.reason == Reason::ReplacementRequired,
         );
-        if set(
+        match set(
             &self.tags_synced,
             ConditionType::TagsSynced,
             ConditionValue::is_true,
-        )
-        .is_some()
-        {
+        ) {
             // Report 0 for tags that have never been verified. An existing value is kept.
-            drop(self.last_verified.get_or_create(&labels));
+            Some(true) => drop(self.last_verified.get_or_create(&labels)),
+            Some(false) => _ = self.last_verified.remove(&labels),
+            None => {}
         }
     }
 
@@ -299,4 +304,24 @@ impl EncodeLabelSet for ObjectLabels {
 
 fn labels(id: &ObjectId) -> ObjectLabels {
     ObjectLabels(format!("{}/{}", id.kind, id.name.text()).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kube::object_id::{Kind, Name};
+
+    #[test]
+    fn tags_that_can_no_longer_be_verified_lose_their_series() {
+        let metrics = Metrics::new();
+        let id = Name::new(Some("shop"), "web").id(Kind::IngressController);
+        let series_after = |reason| {
+            metrics.observe(&id, |kind| {
+                (kind == ConditionType::TagsSynced).then(|| ConditionValue::yes(reason, ""))
+            });
+            metrics.encode().unwrap().matches("name=\"web\"").count()
+        };
+        assert_eq!(series_after(Reason::Verified), 2);
+        assert_eq!(series_after(Reason::NotVerifiable), 0);
+    }
 }

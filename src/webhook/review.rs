@@ -19,7 +19,7 @@ use lbsteward_core::{
     ownership,
     plan::{self, Cluster, ClusterView, ObservedState, Plan, plan_stack},
     policy::{Finding, Outcome},
-    report::judge_declared,
+    report::evaluate_declared,
     text::escape_invisible,
 };
 use serde_json::json;
@@ -74,7 +74,7 @@ impl Webhook {
                 .unwrap_or_else(|_| allow()),
         };
         let refusal = (!plan.admitted.is_true()).then(|| plan.admitted.message.clone());
-        let compliance = judge_declared(&cluster, &plan);
+        let compliance = evaluate_declared(&cluster, &plan);
         let messages = refusal
             .into_iter()
             .chain(compliance.of_policies(Outcome::Fail).map(Finding::sentence));

@@ -67,7 +67,7 @@ fn class_lines(classes: Classes, kind: FrontendKind) -> String {
     // The remaining lines guess the controller of an object whose class has no line above.
     let rows = || TABLE.iter().filter(|it| it.kind == kind);
     let by_word = rows().flat_map(|row| {
-        let by = if row.fits_part_of_a_name() {
+        let by = if row.allows_partial_name() {
             "word"
         } else {
             "name"

@@ -15,7 +15,7 @@ use crate::{
     condition::Reason,
     plan::{Plan, plan},
     policy::{Finding, Outcome, PolicyId},
-    report::judge_declared,
+    report::evaluate_declared,
     subject::ObjectTitle,
 };
 
@@ -75,7 +75,7 @@ impl Snapshot {
 
     /// Returns the result for one object, by checking what its plan declares against the policies.
     fn checked(&self, object: ObjectTitle, plan: &Plan) -> CheckResult {
-        let compliance = judge_declared(&self.cluster, plan);
+        let compliance = evaluate_declared(&self.cluster, plan);
         let (mut findings, mut previewed) = (compliance.findings, compliance.previewed);
         // The violations of a TagPolicy in `mode: Audit` also fail the check, but its `WouldChange`
         // findings do not. The tags that it would add satisfy no other policy's requirements.

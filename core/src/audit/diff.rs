@@ -24,7 +24,7 @@ use crate::{
     plan::{Plan, Role, Step, Write, plan, requested},
     platform::PlatformSetup,
     policy::{Finding, Outcome, PolicyId, PolicyKind},
-    report::{Compliance, judge_declared},
+    report::{Compliance, evaluate_declared},
     string_map::{Diff, StringMap},
     subject::{AnnotationFacts, HeldAnnotation, ObjectTitle},
     sync::{ExpectedTags, NlbTags},
@@ -104,9 +104,9 @@ impl Snapshot {
         let (mut preview, platform) = (Preview::default(), self.cluster.platform);
         let mut compare = |old: Option<&Plan>, new: &Plan, live: Option<&Frontend>, is_paused| {
             let was = old
-                .map(|it| judge_declared(&before.cluster, it))
+                .map(|it| evaluate_declared(&before.cluster, it))
                 .unwrap_or_default();
-            let is = judge_declared(&self.cluster, new);
+            let is = evaluate_declared(&self.cluster, new);
             // Skip an object that none of the applied objects concerns.
             let mut policies = was.matched.iter().chain(&is.matched);
             if !applied.controllers.contains(&is.object)

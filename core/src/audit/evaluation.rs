@@ -18,7 +18,7 @@ use crate::{
     frontend::Frontend,
     plan::{ClusterView, Plan, plan_for, plan_stack},
     policy::{Finding, Selection},
-    report::{Compliance, Outcome, judge},
+    report::{Compliance, Outcome, evaluate_live},
     string_map::quoted,
     subject::{ObjectTitle, ScopeFacts},
     sync::{ExpectedTags, report_once},
@@ -111,7 +111,7 @@ impl Snapshot {
             .zip(reading)
             .map(|(it, read)| report_once(it, read));
         outcome.sync.provisioning_error = self.controller_errors.get(live.meta().uid.as_deref());
-        judge(&self.cluster, plan, &outcome)
+        evaluate_live(&self.cluster, plan, &outcome)
     }
 
     pub(super) fn row(&self, planned: &PlannedFrontend, readings: &Readings) -> Row {
@@ -208,7 +208,7 @@ fn add_reading(row: &mut Row, plan: &Plan, selection: &Selection, found: &LoadBa
     if let Some((itself, parts)) = found.resources.split_first() {
         let declared = plan.subject.declared.iter().flat_map(|it| it.tags.keys());
         let mut keys = BTreeSet::from_iter(declared.map(String::as_str));
-        keys.extend(selection.judged_keys());
+        keys.extend(selection.checked_keys());
         keys.retain(|key| itself.tags.contains_key(*key));
         for part in parts {
             let differs = |key: &&&str| part.tags.get(**key) != itself.tags.get(**key);

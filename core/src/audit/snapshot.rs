@@ -166,7 +166,7 @@ impl Snapshot {
     pub fn observe(&self, controller: &IngressController, readings: &Readings) -> ObservedState {
         // Gather the IngressController's own Services. Also include the Service with the name that
         // it refers to or would create, if that Service is not its own.
-        let home = naming::home(controller).unwrap_or_default();
+        let home = naming::service_namespace(controller).unwrap_or_default();
         let named = controller.spec.named_service();
         let named = (
             home,

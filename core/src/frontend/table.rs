@@ -71,14 +71,14 @@ impl KnownController {
     /// This is allowed only for controllers that create a load balancer, where a wrong guess just
     /// causes an extra policy check. For any other controller a wrong guess could hide a load
     /// balancer, so the whole name must match.
-    pub fn fits_part_of_a_name(&self) -> bool {
+    pub fn allows_partial_name(&self) -> bool {
         matches!(self.builds, LoadBalancer(_))
     }
 
     /// Whether `class` matches one of the controller's usual class names.
     pub fn has_name(&self, class: &str) -> bool {
         let fits =
-            |name: &&str| class == *name || (self.fits_part_of_a_name() && has_word(class, name));
+            |name: &&str| class == *name || (self.allows_partial_name() && has_word(class, name));
         self.names.iter().any(fits)
     }
 }

@@ -40,7 +40,7 @@ impl DefaultClass {
     /// Returns the class that the webhook with this name sets. The AWS Load Balancer Controller's
     /// flag `--load-balancer-class` can rename its class, but the Service still goes to that
     /// controller.
-    pub fn given_by(webhook: &str) -> Option<&'static str> {
+    pub fn class_set_by(webhook: &str) -> Option<&'static str> {
         match webhook {
             "mservice.elbv2.k8s.aws" => Some(LBC_CLASS),
             "mservice.eks.amazonaws.com" => Some(AUTO_MODE_CLASS),
@@ -56,12 +56,12 @@ impl DefaultClass {
             .entry(configuration.name_any())
             .or_default();
         let mut webhooks = configuration.webhooks.into_iter().flatten();
-        copies.push(webhooks.find(|it| Self::given_by(&it.name).is_some()));
+        copies.push(webhooks.find(|it| Self::class_set_by(&it.name).is_some()));
     }
 
     /// Returns the Service as the API server would create it, if a webhook is certain to give it a
     /// class.
-    pub fn given_to(&self, service: &Service, namespace: &NamespaceMeta) -> Option<Service> {
+    pub fn apply_to(&self, service: &Service, namespace: &NamespaceMeta) -> Option<Service> {
         let has_class = load_balancer_class(service).is_some_and(|it| !it.is_empty());
         if has_class || !is_live_load_balancer(service) {
             return None;
@@ -74,7 +74,7 @@ impl DefaultClass {
             .configurations
             .values()
             .find(|it| it.iter().all(calls))?;
-        let class = Self::given_by(&copies.first()?.as_ref()?.name)?;
+        let class = Self::class_set_by(&copies.first()?.as_ref()?.name)?;
         let mut created = service.clone();
         created.spec.as_mut()?.load_balancer_class = Some(class.to_owned());
         Some(created)
@@ -82,7 +82,7 @@ impl DefaultClass {
 
     /// Sets on each Service the class that it would get. The labels of a namespace that is not in
     /// `namespaces` count as unknown.
-    pub fn give_to_all(
+    pub fn apply_to_all(
         &self,
         services: &mut [Service],
         namespaces: &BTreeMap<String, NamespaceMeta>,
@@ -93,7 +93,7 @@ impl DefaultClass {
                 is_missing: true,
                 ..NamespaceMeta::named(&name)
             };
-            if let Some(created) = self.given_to(service, namespaces.get(&name).unwrap_or(&missing))
+            if let Some(created) = self.apply_to(service, namespaces.get(&name).unwrap_or(&missing))
             {
                 *service = created;
             }
@@ -156,7 +156,7 @@ mod tests {
             ..NamespaceMeta::named("shop")
         };
         let service = serde_json::from_value(service).unwrap();
-        let created = default_class.given_to(&service, &namespace)?;
+        let created = default_class.apply_to(&service, &namespace)?;
         created.spec?.load_balancer_class
     }
 

@@ -124,8 +124,8 @@ pub fn release(controller: &IngressController, observed: &ObservedState) -> Vec<
 }
 
 /// Whether the IngressController has one of lbsteward's finalizers.
-pub fn is_finalized(controller: &IngressController) -> bool {
-    native::is_finalized(controller) || controller.finalizers().iter().any(|it| it == FINALIZER)
+pub fn has_finalizer(controller: &IngressController) -> bool {
+    native::has_finalizer(controller) || controller.finalizers().iter().any(|it| it == FINALIZER)
 }
 
 /// Returns the IngressController with its finalizer added or removed, or `None` if it needs no
@@ -137,7 +137,7 @@ pub fn with_updated_finalizer(
     observed: &ObservedState,
     will_own: bool,
 ) -> Option<IngressController> {
-    let was_shard = native::is_finalized(controller);
+    let was_shard = native::has_finalizer(controller);
     let owns = will_own
         || was_shard
         || objects(controller, observed).any(|it| ownership::refers_to(it, controller));
@@ -191,8 +191,8 @@ fn has_lost_references(controller: &IngressController, observed: &ObservedState)
         .collect();
     // If the Services are in another namespace, the only dependent is the native IngressController.
     // It never had a reference if it was created before lbsteward recorded `status.lastAdmitted`.
-    let had_references = naming::home(controller) == controller.namespace()
-        || LastAdmitted::of(controller).is_some_and(|it| it.was_admitted());
+    let had_references = naming::service_namespace(controller) == controller.namespace()
+        || LastAdmitted::of(controller).is_some_and(|it| it.is_from_ledger());
     had_references
         && !dependents.is_empty()
         && !(dependents.iter()).any(|it| ownership::refers_to(it, controller))

@@ -62,7 +62,7 @@ pub fn complete(
 ) {
     plan.identity = selection.identity.clone();
     plan.reads_settings = selection.requires_settings();
-    plan.judges_tls = selection.judges_tls();
+    plan.checks_tls = selection.checks_tls();
     if !plan.admitted.is_true() {
         // An IngressController, whose `kind` is `None`, reports the refusal in its own status, so
         // no policy has to.
@@ -117,7 +117,7 @@ fn add_cloud_tags(
             cloud.doubt = selection
                 .has_tag_policy()
                 .then(|| ConditionValue::unknown(Reason::NotVerifiable, why));
-        } else if profile.tagging_of(planned).is_none() && selection.judged_keys().next().is_some()
+        } else if profile.tagging_of(planned).is_none() && selection.checked_keys().next().is_some()
         {
             let why = "lbsteward neither reads nor writes tags on this platform; on Google Cloud, configure access to the API, and pass --cloud-api to `lbsteward check`";
             cloud.doubt = Some(ConditionValue::unknown(Reason::NotVerifiable, why));
@@ -131,7 +131,7 @@ fn add_cloud_tags(
     }
     // Policies are checked against the cloud's value of each key that lbsteward does not maintain.
     let unmaintained = selection
-        .judged_keys()
+        .checked_keys()
         .filter(|key| !cloud.kept.contains(*key));
     watch(&mut plan.keys_to_read, unmaintained);
     if !planned.is_built() {
@@ -161,7 +161,7 @@ fn add_cloud_tags(
         let declared = plan.subject.declared.iter().flat_map(|it| it.tags.keys());
         let keys = declared
             .map(String::as_str)
-            .chain(selection.judged_keys().map(|it| it as &str));
+            .chain(selection.checked_keys().map(|it| it as &str));
         tagging.rules.respell(&mut tags, keys);
         cloud.own = BalancerTags::Read { tags, keys: None };
         cloud.kept.clear();

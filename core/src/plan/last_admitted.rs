@@ -83,7 +83,7 @@ impl LastAdmitted {
     }
 
     /// Whether this was copied from a Service's ledger, rather than inferred from the scope alone.
-    pub fn was_admitted(&self) -> bool {
+    pub fn is_from_ledger(&self) -> bool {
         self.scope.is_some()
     }
 

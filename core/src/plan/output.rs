@@ -52,7 +52,7 @@ pub struct Plan {
     pub ledger: Ledger,
     /// The metadata that the policies' selectors are matched against.
     pub identity: Identity,
-    /// The facts that policies are evaluated against. `report::judge` adds the outcome of the
+    /// The facts that policies are evaluated against. `report::evaluate_live` adds the outcome of the
     /// writes.
     pub subject: Subject,
     /// The findings of the TagPolicies in `mode: Audit`.
@@ -86,7 +86,7 @@ pub struct Plan {
     pub reads_settings: bool,
     /// Whether a policy has a rule about TLS versions. If so, the TLS policies of a Classic load
     /// balancer are read again periodically.
-    pub judges_tls: bool,
+    pub checks_tls: bool,
     /// The tag keys whose values in the cloud the next plan needs to know.
     pub keys_to_read: KeysToRead,
     /// Conditions that are derived from what OpenShift reports.

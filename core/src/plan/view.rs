@@ -74,7 +74,7 @@ pub trait ClusterView {
             openshift,
             claimants: named.map_or(Vec::new(), |it| self.claimants(&namespace, it)),
             rivals,
-            service_namespace: naming::home(controller)
+            service_namespace: naming::service_namespace(controller)
                 .filter(|it| *it != namespace)
                 .map(|it| self.namespace(&it)),
             namespace: self.namespace(&namespace),

@@ -155,7 +155,7 @@ impl CompiledExposurePolicy {
     }
 
     /// Whether the policy sets a minimum TLS version.
-    pub fn judges_tls(&self) -> bool {
+    pub fn checks_tls(&self) -> bool {
         self.external.min_tls.is_some() || self.internal.min_tls.is_some()
     }
 

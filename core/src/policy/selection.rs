@@ -87,8 +87,8 @@ impl<'a> Selection<'a> {
     }
 
     /// Whether an ExposurePolicy sets a minimum TLS version.
-    pub fn judges_tls(&self) -> bool {
-        self.exposure.iter().any(|it| it.judges_tls())
+    pub fn checks_tls(&self) -> bool {
+        self.exposure.iter().any(|it| it.checks_tls())
     }
 
     pub fn has_tag_policy(&self) -> bool {
@@ -209,7 +209,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Returns the keys in the policies' `annotations.required`, including the optional ones.
-    pub fn judged_annotations(&self) -> impl Iterator<Item = &'a str> {
+    pub fn checked_annotation_keys(&self) -> impl Iterator<Item = &'a str> {
         let policies = self.in_force().chain(self.auditing.iter().copied());
         policies
             .flat_map(|it| &it.annotations.required)
@@ -223,7 +223,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Returns the tag keys whose values must be read from the cloud to evaluate the policies.
-    pub fn judged_keys(&self) -> impl Iterator<Item = &'a str> {
+    pub fn checked_keys(&self) -> impl Iterator<Item = &'a str> {
         let required = self
             .checking
             .iter()

@@ -15,14 +15,14 @@ use crate::{
 
 /// Evaluates only what the object declares. This suits a manifest, which has no load balancer to
 /// read.
-pub fn judge_declared(cluster: &Cluster, plan: &Plan) -> Compliance {
+pub fn evaluate_declared(cluster: &Cluster, plan: &Plan) -> Compliance {
     let selection = Selection::new(&cluster.policies, &plan.identity);
     compliance(plan, &selection, &plan.subject)
 }
 
 /// Evaluates an object in a cluster, using the result of its writes and the last read of its load
 /// balancer.
-pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
+pub fn evaluate_live(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
     let selection = Selection::new(&cluster.policies, &plan.identity);
     let mut subject = plan.subject.clone();
     if let Some(declared) = &mut subject.declared {
@@ -67,7 +67,7 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
         add_controller_error(&mut subject, frontend, error);
     }
     if subject.cloud.doubt.is_none() && selection.has_tag_policy() {
-        let is_known = selection.judged_keys().all(|key| subject.cloud.knows(key));
+        let is_known = selection.checked_keys().all(|key| subject.cloud.knows(key));
         let why = why_unverified(cluster, plan, outcome, is_known);
         subject.cloud.doubt = why.map(|it| ConditionValue::unknown(Reason::Pending, it));
     }

@@ -1,6 +1,6 @@
 //! Produces an object's policy findings, and presents them as a condition, a policy's status or a
-//! PolicyReport. The operator and all commands get their findings from [`judge`] or
-//! [`judge_declared`], so they agree with each other.
+//! PolicyReport. The operator and all commands get their findings from [`evaluate_live`] or
+//! [`evaluate_declared`], so they agree with each other.
 
 mod compliance;
 mod evaluate;
@@ -11,7 +11,7 @@ mod policy_report;
 mod policy_status;
 
 pub use compliance::Compliance;
-pub use evaluate::{judge, judge_declared};
+pub use evaluate::{evaluate_declared, evaluate_live};
 pub use outcome::{FailedWrite, Outcome};
 pub use policy_counts::PolicyCounts;
 pub use policy_report::PolicyReport;

@@ -16,7 +16,7 @@ use crate::{
     ledger::Ledger,
     plan::{Cluster, Plan},
     platform::PlatformSetup,
-    report::{Compliance, Outcome, judge},
+    report::{Compliance, Outcome, evaluate_live},
     text::{escape_invisible, escape_invisible_json},
 };
 
@@ -108,7 +108,7 @@ pub fn status(
         _ => plan.admitted.clone(),
     };
 
-    let compliance = judge(cluster, plan, outcome);
+    let compliance = evaluate_live(cluster, plan, outcome);
     let (mut compliant, awaits_reading) = (
         compliance.verdict(),
         read.is_recalled && plan.admitted.is_true(),

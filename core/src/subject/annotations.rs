@@ -13,7 +13,7 @@ use crate::{
 pub struct AnnotationFacts {
     /// The annotations that policies require, with the values that the object has after all
     /// `changes` are made.
-    pub judged: StringMap,
+    pub checked: StringMap,
     /// The values that policies give the object, whether they are written or held back.
     pub sources: ResolvedAnnotations,
     pub changes: Vec<AnnotationChange>,

@@ -26,7 +26,7 @@ pub struct SyncRequest {
     /// Whether to read settings such as access logs, because a policy requires one.
     pub reads_settings: bool,
     /// Whether a policy has a rule about TLS versions.
-    pub judges_tls: bool,
+    pub checks_tls: bool,
     /// The tag keys whose values in the cloud the next reconcile needs to know.
     pub keys_to_read: KeysToRead,
 }

@@ -113,7 +113,7 @@ pub fn report_once(expected: ExpectedTags, reading: &Reading) -> Report {
             may_write: false,
             reads_health: false,
             reads_settings: false,
-            judges_tls: false,
+            checks_tls: false,
             keys_to_read: KeysToRead::new(),
         },
         history: History::new(Duration::ZERO),

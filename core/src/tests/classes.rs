@@ -89,7 +89,7 @@ fn assert_checked(platform: Platform, cases: Vec<(Vec<Value>, Option<ComplianceR
 }
 
 #[test]
-fn gkes_ingresses_and_gateways_are_judged_by_their_class() {
+fn gkes_ingresses_and_gateways_are_checked_by_their_class() {
     let annotated = |class| vec![ingress(None, json!({CLASS: class}))];
     let of_class = |class| {
         vec![gateway(

@@ -89,7 +89,7 @@ pub struct Estate {
     /// The outcome of each object's last cloud sync, by UID.
     syncs: BTreeMap<String, Arc<SyncOutcome>>,
     statuses: BTreeMap<String, IngressControllerStatus>,
-    judged: BTreeMap<String, Compliance>,
+    evaluated: BTreeMap<String, Compliance>,
 }
 
 /// Returns a manifest. For a namespaced object, `name` is `NAMESPACE/NAME`.
@@ -223,7 +223,7 @@ impl Estate {
             errors: BTreeMap::new(),
             syncs: BTreeMap::new(),
             statuses: BTreeMap::new(),
-            judged: BTreeMap::new(),
+            evaluated: BTreeMap::new(),
         };
         let labelled = object(
             "Namespace",
@@ -314,7 +314,7 @@ impl Estate {
         for _ in 0..24 {
             let before = (
                 self.objects.clone(),
-                self.judged.clone(),
+                self.evaluated.clone(),
                 self.statuses.clone(),
             );
             self.reconcile_all();
@@ -322,12 +322,12 @@ impl Estate {
             if before
                 == (
                     self.objects.clone(),
-                    self.judged.clone(),
+                    self.evaluated.clone(),
                     self.statuses.clone(),
                 )
             {
                 self.reconcile_all();
-                if before.1 == self.judged && before.0 == self.objects {
+                if before.1 == self.evaluated && before.0 == self.objects {
                     return self;
                 }
             }
@@ -336,7 +336,7 @@ impl Estate {
     }
 
     pub fn restart(&mut self) {
-        (self.syncs, self.statuses, self.judged) = Default::default();
+        (self.syncs, self.statuses, self.evaluated) = Default::default();
     }
 
     fn give_addresses(&mut self) {
@@ -364,7 +364,7 @@ impl Estate {
         };
         let may_have_left =
             |uid: &String| uid.starts_with("Ingress-") || uid.starts_with("Gateway-");
-        self.judged
+        self.evaluated
             .retain(|uid, _| !may_have_left(uid) || is_direct(uid));
         for controller in view.controllers() {
             let is_its = |it: &&Arc<Service>| {
@@ -465,7 +465,7 @@ impl Estate {
             self.slot(&json!(controller))["status"] = json!(after);
         }
         self.statuses.insert(uid.clone(), after);
-        self.judged.extend(compliance.map(|it| (uid, it)));
+        self.evaluated.extend(compliance.map(|it| (uid, it)));
     }
 
     fn sync(&mut self, plan: &Plan, stored: &Frontend) -> Option<Arc<SyncOutcome>> {
@@ -475,7 +475,7 @@ impl Estate {
                 may_write: true,
                 reads_health: false,
                 reads_settings: false,
-                judges_tls: false,
+                checks_tls: false,
                 keys_to_read: plan.keys_to_read.clone(),
             },
             history: History::new(Duration::from_secs(60)),
@@ -484,15 +484,14 @@ impl Estate {
         };
         let mut reading = self.reading(stored)?;
         attempt.request.respell(&mut reading);
-        let mut conclusion =
-            attempt.conclude(&reading, &Writes::default(), &reading, Instant::now());
-        if conclusion.tag_snapshot.is_none() && !plan.keys_to_read.is_empty() {
-            conclusion.tag_snapshot = Some(TagSnapshot::failed(None));
+        let mut outcome = attempt.conclude(&reading, &Writes::default(), &reading, Instant::now());
+        if outcome.tag_snapshot.is_none() && !plan.keys_to_read.is_empty() {
+            outcome.tag_snapshot = Some(TagSnapshot::failed(None));
         }
-        let conclusion = Arc::new(conclusion);
+        let outcome = Arc::new(outcome);
         self.syncs
-            .insert(stored.meta().uid.clone()?, conclusion.clone());
-        Some(conclusion)
+            .insert(stored.meta().uid.clone()?, outcome.clone());
+        Some(outcome)
     }
 
     pub fn reading(&self, frontend: &Frontend) -> Option<Reading> {
@@ -627,7 +626,7 @@ impl Estate {
     pub fn compliance(&self, frontend: &Frontend) -> &Compliance {
         let view = self.snapshot();
         let controller = frontend.service().and_then(|it| view.controller_of(it));
-        &self.judged[controller
+        &self.evaluated[controller
             .map_or(frontend.meta(), |it| &it.metadata)
             .uid
             .as_ref()
@@ -635,7 +634,7 @@ impl Estate {
     }
 
     pub fn policy_status(&self, name: &str) -> PolicyStatus {
-        let (view, objects) = (self.snapshot(), self.judged.values().cloned().collect());
+        let (view, objects) = (self.snapshot(), self.evaluated.values().cloned().collect());
         let status_input = StatusInput {
             objects: &objects,
             unlisted: None,

@@ -13,7 +13,7 @@ use crate::{
     ledger::LEDGER,
     plan::{Role, plan_policy_only},
     platform::Platform,
-    report::{StatusInput, judge_declared, policy_status},
+    report::{StatusInput, evaluate_declared, policy_status},
 };
 
 fn block() -> Value {
@@ -206,7 +206,7 @@ fn an_exception_applies_only_to_the_named_object_and_until_it_expires() {
 }
 
 #[test]
-fn someone_elses_service_is_judged_as_read_back_whatever_its_ledger_says_and_is_never_written() {
+fn someone_elses_service_is_checked_as_read_back_whatever_its_ledger_says_and_is_never_written() {
     for ledger in ["{", r#"{"v":1,"platform":"azure"}"#] {
         let mut scene = Scene::unconverged(json!({}));
         scene.restrict(block());
@@ -221,7 +221,7 @@ fn someone_elses_service_is_judged_as_read_back_whatever_its_ledger_says_and_is_
         let plan = plan_policy_only(&scene.cluster, &scene.observed);
         assert!(plan.role == Role::Reader && plan.writes.is_empty());
         assert_mentions(
-            &judge_declared(&scene.cluster, &plan).verdict().message,
+            &evaluate_declared(&scene.cluster, &plan).verdict().message,
             &["annotated internal, but"],
         );
     }

@@ -187,7 +187,7 @@ fn a_second_annotation_that_differs_is_reported_and_takes_no_tag_away() {
 }
 
 #[test]
-fn a_required_tag_is_judged_in_the_annotation_too() {
+fn a_required_tag_is_checked_in_the_annotation_too() {
     let required = json!([{"key": "owner", "values": ["ann"]}]);
     for (kinds, owners, is_compliant) in [
         (json!(["Ingress"]), "x=1", true),
@@ -247,7 +247,7 @@ fn the_nlb_is_repaired_only_with_what_its_annotation_says() {
                 may_write: true,
                 reads_health: false,
                 reads_settings: false,
-                judges_tls: false,
+                checks_tls: false,
                 keys_to_read: KeysToRead::new(),
             },
             history: History::new(Duration::ZERO),

@@ -172,7 +172,7 @@ fn check_and_diff_count_the_tags_that_the_operator_would_write() {
 }
 
 #[test]
-fn a_shared_configuration_is_only_judged_and_the_remedy_names_who_shares_it() {
+fn a_shared_configuration_is_only_checked_and_the_remedy_names_who_shares_it() {
     let leaving = json!({
         "metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z", "finalizers": ["gateway.k8s.aws.alb"]},
     });

@@ -190,7 +190,7 @@ fn a_value_that_the_controller_sets_is_left_alone_and_lbstewards_own_is_correcte
                 may_write: true,
                 reads_health: false,
                 reads_settings: false,
-                judges_tls: false,
+                checks_tls: false,
                 keys_to_read: KeysToRead::new(),
             },
             history: History {
@@ -277,7 +277,7 @@ fn a_resource_that_the_controller_has_abandoned_is_tagged_at_once() {
                 may_write: true,
                 reads_health: false,
                 reads_settings: false,
-                judges_tls: false,
+                checks_tls: false,
                 keys_to_read: KeysToRead::new(),
             },
             history: History::new(Duration::ZERO),

@@ -220,7 +220,7 @@ fn an_edit_that_the_controller_has_not_had_time_for_is_no_drift_yet() {
                 may_write: true,
                 reads_health: false,
                 reads_settings: false,
-                judges_tls: false,
+                checks_tls: false,
                 keys_to_read: Default::default(),
             },
             history: History {

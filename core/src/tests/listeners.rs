@@ -179,7 +179,7 @@ fn an_object_of_an_unknown_controller_has_no_list_of_listeners_and_meets_no_rule
 }
 
 #[test]
-fn each_rule_judges_what_is_declared() {
+fn each_rule_checks_what_is_declared() {
     let (ports, ranges) = (
         json!({"ports": [80, 443]}),
         json!({"sourceRanges": [CDN, "198.51.100.0/24"]}),

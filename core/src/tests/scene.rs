@@ -14,7 +14,7 @@ use crate::{
     plan::{Cluster, ObservedState, Plan, Step, Write, plan},
     platform::Platform,
     policy::{CompiledExposurePolicy, Deletions, Policy},
-    report::{Compliance, judge_declared},
+    report::{Compliance, evaluate_declared},
     string_map::StringMap,
     subject::NAMESPACE_NAME,
 };
@@ -171,7 +171,7 @@ impl Scene {
     /// Converges, and returns the findings on what the IngressController declares.
     pub fn compliance(&mut self) -> Compliance {
         let plan = self.converge();
-        judge_declared(&self.cluster, &plan)
+        evaluate_declared(&self.cluster, &plan)
     }
 
     pub fn service(&self) -> Value {

@@ -247,7 +247,7 @@ fn healthy_clusters_have_no_unknowns_and_count_each_load_balancer_once() {
 }
 
 #[test]
-fn a_second_load_balancer_is_judged_for_its_scope_and_its_tags() {
+fn a_second_load_balancer_is_checked_for_its_scope_and_its_tags() {
     let internal = at(
         ingress(
             Some("alb"),
@@ -273,7 +273,7 @@ fn a_second_load_balancer_is_judged_for_its_scope_and_its_tags() {
 }
 
 #[test]
-fn an_object_that_is_being_deleted_is_judged_until_its_load_balancer_is_gone_and_gets_no_write() {
+fn an_object_that_is_being_deleted_is_checked_until_its_load_balancer_is_gone_and_gets_no_write() {
     let writing = tag_policy(
         "p",
         json!({"services": "All", "kinds": ["Service", "Ingress"], "enforced": {"env": "prod"}}),

@@ -202,7 +202,7 @@ fn a_certain_violation_outranks_what_could_not_be_read() {
 }
 
 #[test]
-fn a_policy_judges_what_it_does_not_write_to_unless_it_says_otherwise() {
+fn a_policy_checks_what_it_does_not_write_to_unless_it_says_otherwise() {
     for (scope, faulted) in [
         (json!({}), vec!["a", "b", "c"]),
         (json!({"services": "ManagedOnly"}), vec!["c"]),
@@ -500,7 +500,7 @@ fn check_refuses_the_specs_that_the_operator_would() {
 }
 
 #[test]
-fn a_gateways_service_in_another_namespace_is_judged_in_the_gateways_too() {
+fn a_gateways_service_in_another_namespace_is_checked_in_the_gateways_too() {
     let labels = json!({
         "gateway.envoyproxy.io/owning-gateway-name": "web",
         "gateway.envoyproxy.io/owning-gateway-namespace": "shop",
@@ -764,16 +764,16 @@ fn check_counts_only_the_tags_that_would_arrive() {
 fn a_tag_whose_label_is_gone_is_reported_only_by_the_policy_that_copies_it() {
     let copying =
         writing(json!({"fromNamespaceLabels": {"team": "team"}, "required": [{"key": "team"}]}));
-    let judging = tag_policy("judging", json!({"required": [{"key": "team"}]}));
+    let checking = tag_policy("checking", json!({"required": [{"key": "team"}]}));
     let mut estate =
-        Estate::on_aws([copying.clone(), judging, service("shop/web", json!({}))]).run();
+        Estate::on_aws([copying.clone(), checking, service("shop/web", json!({}))]).run();
 
     estate.apply(json!({"kind": "Namespace", "metadata": {"name": "shop", "labels": null}}));
     for uid in ["TagPolicy-p", "created-again"] {
         estate.apply(with(copying.clone(), json!({"metadata": {"uid": uid}})));
         estate = estate.run();
         assert_eq!(
-            [estate.verdict("p").0, estate.verdict("judging").0],
+            [estate.verdict("p").0, estate.verdict("checking").0],
             ["False", "True"]
         );
     }

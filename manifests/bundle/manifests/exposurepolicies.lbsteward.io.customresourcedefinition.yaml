@@ -159,9 +159,12 @@ spec:
                 description: 'The rules for the ports, sources, TLS version and settings of every public
                   load balancer.
 
-                  They also apply to a load balancer that is public because of an exception, unless the
+                  They also apply to a load balancer that is public because of an exception. If the exception
 
-                  exception sets its own `ports` or `sourceRanges`.'
+                  sets `ports` or `sourceRanges`, that list replaces the one of the same name here, and
+                  the
+
+                  other rules still apply.'
                 nullable: true
                 properties:
                   minTLS:
@@ -542,10 +545,12 @@ spec:
                 type: string
               violations:
                 default: []
-                description: 'The first 20 violations, followed by results that are unknown if there is
-                  room. Run
+                description: 'The violations of the policy, cut off after 20 entries. Definite violations
+                  come first, then
 
-                  `lbsteward audit` to list them all.'
+                  the checks whose result is unknown, and last the changes that a policy in `mode: Audit`
+
+                  would make. Run `lbsteward audit` to list them all.'
                 items:
                   description: One violation of the policy by one object.
                   properties:

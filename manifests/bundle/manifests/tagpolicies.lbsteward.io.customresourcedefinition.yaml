@@ -535,10 +535,12 @@ spec:
                 type: integer
               violations:
                 default: []
-                description: 'The first 20 violations, followed by results that are unknown if there is
-                  room. Run
+                description: 'The violations of the policy, cut off after 20 entries. Definite violations
+                  come first, then
 
-                  `lbsteward audit` to list them all.'
+                  the checks whose result is unknown, and last the changes that a policy in `mode: Audit`
+
+                  would make. Run `lbsteward audit` to list them all.'
                 items:
                   description: One violation of the policy by one object.
                   properties:

@@ -94,7 +94,10 @@ impl ManifestSet {
 
     /// Calls `check` once for each view, and returns the results ordered by file. Each definition
     /// gets its results from the worst of the views that suit its file.
-    pub fn judge(&self, check: impl Fn(Vec<&Manifest>) -> Vec<CheckResult>) -> Vec<SourcedResult> {
+    pub fn evaluate(
+        &self,
+        check: impl Fn(Vec<&Manifest>) -> Vec<CheckResult>,
+    ) -> Vec<SourcedResult> {
         let nearest = Vec::from_iter((0..self.sources.len()).map(|it| self.nearest(it)));
         // The key holds the indices of the source, the object and the variant.
         let mut worst = BTreeMap::<(usize, usize, usize), Vec<CheckResult>>::new();
@@ -135,9 +138,9 @@ impl ManifestSet {
                 }
             }
         }
-        let mut judged = Vec::new();
+        let mut evaluated = Vec::new();
         let mut add = |source: &Source, title: &ObjectTitle, results: Vec<CheckResult>| {
-            judged.extend(results.into_iter().map(|result| SourcedResult {
+            evaluated.extend(results.into_iter().map(|result| SourcedResult {
                 result: CheckResult {
                     file: source.file.clone(),
                     ..result
@@ -157,7 +160,7 @@ impl ManifestSet {
         for (title, results) in without_source {
             add(&Source::default(), &title, results);
         }
-        judged
+        evaluated
     }
 
     /// Returns the index of the object that a result refers to.

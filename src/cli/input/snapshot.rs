@@ -181,8 +181,8 @@ impl Input {
 
     /// Checks the objects against the policies, and returns a result for each load balancer that
     /// they would get.
-    pub fn judge(&self, set: &ManifestSet, cluster: &Cluster) -> Vec<SourcedResult> {
-        set.judge(|manifests| self.snapshot_of(manifests, cluster).check())
+    pub fn evaluate(&self, set: &ManifestSet, cluster: &Cluster) -> Vec<SourcedResult> {
+        set.evaluate(|manifests| self.snapshot_of(manifests, cluster).check())
     }
 
     /// Returns the snapshot of one view, which holds one variant of each object (see `copies`).
@@ -202,7 +202,7 @@ impl Input {
         let namespaces = namespaces.into_iter().collect();
         cluster
             .default_class
-            .give_to_all(&mut services, &namespaces);
+            .apply_to_all(&mut services, &namespaces);
         let mut snapshot = Snapshot::new(cluster.clone(), services, controllers);
         snapshot.openshift = self.openshift();
         snapshot.namespaces = namespaces;

@@ -55,16 +55,16 @@ impl Input {
     /// Returns an unknown result for each kustomization that must be built before it can be
     /// checked.
     ///
-    /// `judged` holds the results of `check` so far. If such a kustomization changes one of those
+    /// `evaluated` holds the results of `check` so far. If such a kustomization changes one of those
     /// load balancers, its result becomes unknown too, because its file is not what would be
     /// applied. `reads_namespaces` is true if a policy reads Namespaces' labels or annotations.
     pub fn flag_unbuilt_kustomizations(
         &self,
-        judged: &mut [SourcedResult],
+        evaluated: &mut [SourcedResult],
         reads_namespaces: bool,
     ) -> Vec<CheckResult> {
         let mut positions = HashMap::<_, Vec<usize>>::new();
-        for (position, it) in judged.iter().enumerate() {
+        for (position, it) in evaluated.iter().enumerate() {
             let key = (it.path.clone(), it.kind.clone(), it.name.clone());
             positions.entry(key).or_default().push(position);
         }
@@ -95,14 +95,14 @@ impl Input {
             }
             let targets = files.iter().filter_map(|it| by_file.get(it)).flatten();
             let targets = Vec::from_iter(targets);
-            let Some((why, mut changed)) = why_build_is_needed(kustomization, &targets, judged)
+            let Some((why, mut changed)) = why_build_is_needed(kustomization, &targets, evaluated)
             else {
                 continue;
             };
             // A component that no kustomization includes may never be applied. That doubt is not
             // enough to turn a definite violation into an unknown result.
             changed.retain(|&it| {
-                !is_unused || judged[it].result.result != ComplianceResult::Violation
+                !is_unused || evaluated[it].result.result != ComplianceResult::Violation
             });
             let source = &kustomization.source;
             let folder = display_name(Path::new(&source.name).parent().unwrap_or(Path::new("")));
@@ -115,7 +115,7 @@ impl Input {
                     "{} changes this object, so its file is not what is applied",
                     source.name
                 );
-                judged[position].result.cast_doubt(why, &remedy);
+                evaluated[position].result.cast_doubt(why, &remedy);
             }
             let title = ObjectTitle {
                 kind: "Kustomization".to_owned(),
@@ -137,7 +137,7 @@ impl Input {
 fn why_build_is_needed(
     kustomization: &Kustomization,
     targets: &[&IncludedObject],
-    judged: &[SourcedResult],
+    evaluated: &[SourcedResult],
 ) -> Option<(String, Vec<usize>)> {
     let outside = kustomization.outside.first();
     let mut why = outside.map(|it| format!("it includes {it}, which is not in the input"));
@@ -146,7 +146,7 @@ fn why_build_is_needed(
         let field = edit.field;
         for target in targets
             .iter()
-            .filter(|it| affects(&edit.change, it, judged))
+            .filter(|it| affects(&edit.change, it, evaluated))
         {
             let ObjectSummary { kind, name, .. } = target.object;
             why.get_or_insert_with(|| format!("its field {field} changes {kind} {name}"));
@@ -169,14 +169,14 @@ fn why_build_is_needed(
 }
 
 /// Whether the change could alter the result of `check` for this object.
-fn affects(change: &Change, target: &IncludedObject, judged: &[SourcedResult]) -> bool {
+fn affects(change: &Change, target: &IncludedObject, evaluated: &[SourcedResult]) -> bool {
     let IncludedObject { object, results } = target;
     let has_balancer = object.is_balancer || !results.is_empty();
     match change {
         // kustomize's `namespace` field also renames a Namespace object.
         Change::Namespace(name) if object.kind == "Namespace" => object.name != *name,
         Change::Namespace(name) => {
-            (results.iter()).any(|&it| judged[it].result.object.namespace != *name)
+            (results.iter()).any(|&it| evaluated[it].result.object.namespace != *name)
         }
         Change::Names => has_balancer,
         Change::Labels => has_balancer || object.kind == "Namespace",

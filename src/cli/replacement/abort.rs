@@ -55,7 +55,7 @@ impl Abort {
 
         let services = Api::<Service>::namespaced(
             target.client.clone(),
-            &naming::home(&controller).unwrap_or_default(),
+            &naming::service_namespace(&controller).unwrap_or_default(),
         );
         let read_unless_deleted = async |service: &ReplacedService| {
             let name = &service.service_name;

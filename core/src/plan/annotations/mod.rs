@@ -8,4 +8,4 @@ mod harmful_effect;
 mod settle;
 
 pub use harmful_effect::{HarmfulEffect, harmful_effects, overruled_by, scope_of, stated_scope};
-pub use settle::{Changes, applied, held, judged, settle};
+pub use settle::{Changes, applied, checked_annotations, held, settle};

@@ -88,7 +88,10 @@ pub fn held(
 }
 
 /// Returns the entries of `annotations` whose keys a policy lists in `annotations.required`.
-pub fn judged(selection: &Selection, annotations: &StringMap) -> StringMap {
+pub fn checked_annotations(selection: &Selection, annotations: &StringMap) -> StringMap {
     let entry = |key: &str| Some((key.to_owned(), annotations.get(key)?.clone()));
-    selection.judged_annotations().filter_map(entry).collect()
+    selection
+        .checked_annotation_keys()
+        .filter_map(entry)
+        .collect()
 }

@@ -12,8 +12,8 @@ use crate::{
     frontend::{Frontend, configuration::RETRY},
     plan::{
         annotations::{
-            Changes, HarmfulEffect, applied, harmful_effects, held, judged, overruled_by, scope_of,
-            settle, stated_scope,
+            Changes, HarmfulEffect, applied, checked_annotations, harmful_effects, held,
+            overruled_by, scope_of, settle, stated_scope,
         },
         input::{GroupDecision, ObservedState},
     },
@@ -70,7 +70,7 @@ impl Annotator<'_> {
             draft.update_record(annotations, record);
             facts = draft.facts();
         }
-        facts.judged = judged(self.selection, &facts.applied_to(annotations));
+        facts.checked = checked_annotations(self.selection, &facts.applied_to(annotations));
         facts
     }
 

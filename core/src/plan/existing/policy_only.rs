@@ -13,7 +13,7 @@ use crate::{
     frontend::{DirectFrontend, Frontend, ObjectKind, TagsPlace, configuration},
     ledger::{LEDGER, Ledger},
     plan::{
-        annotations::judged,
+        annotations::checked_annotations,
         input::{Cluster, ObservedState},
         output::{Plan, Role},
     },
@@ -129,7 +129,7 @@ fn read_only(
         sources: selection.merge(Vec::new(), &ResolvedTags::new()),
         annotations: users_annotations(live, tagging, &Ledger::default()),
         by_policy: AnnotationFacts {
-            judged: judged(selection, live.annotations()),
+            checked: checked_annotations(selection, live.annotations()),
             ..AnnotationFacts::default()
         },
         frontend_nlb: None,

@@ -106,7 +106,7 @@ pub fn write(
             .as_ref()
             .or(observed.sync(frontend.name()).tag_snapshot.as_ref());
         let watched = selection
-            .judged_keys()
+            .checked_keys()
             .filter(|key| !deliverable.contains_key(*key));
         backup = backup::back_up(
             ledger,

@@ -97,7 +97,8 @@ pub const FINALIZER: &str = "lbsteward.io/shard";
 /// Returns the key of the shard's native IngressController. Returns `None` if `controller` is not a
 /// shard and does not have a shard's finalizer.
 pub fn native_key(controller: &IngressController) -> Option<ObjectKey> {
-    (is_shard(controller) || is_finalized(controller)).then(|| key_of_native(controller.name_any()))
+    (is_shard(controller) || has_finalizer(controller))
+        .then(|| key_of_native(controller.name_any()))
 }
 
 pub fn key_of_native(name: String) -> ObjectKey {
@@ -109,6 +110,6 @@ pub fn key_of_native(name: String) -> ObjectKey {
 }
 
 /// Whether `controller` has a shard's finalizer.
-pub fn is_finalized(controller: &IngressController) -> bool {
+pub fn has_finalizer(controller: &IngressController) -> bool {
     controller.finalizers().iter().any(|name| name == FINALIZER)
 }

@@ -31,7 +31,7 @@ use crate::{
 pub fn due(input: PlanInput<'_>) -> Option<&str> {
     let controller = input.controller;
     let name = controller.spec.adopt_service_name()?;
-    let is_never_admitted = !LastAdmitted::of(controller).is_some_and(|it| it.was_admitted());
+    let is_never_admitted = !LastAdmitted::of(controller).is_some_and(|it| it.is_from_ledger());
     // The Service was adopted earlier, but has lost the metadata that shows lbsteward's ownership.
     let has_lost_ownership =
         controller.reported_service() == Some(name) && find(input, name).is_some();
@@ -133,7 +133,7 @@ pub fn check_takeover(
     wanted: &DesiredState,
 ) -> Result<(), ConditionValue> {
     let controller = input.controller;
-    if LastAdmitted::of(controller).is_some_and(|it| it.was_admitted())
+    if LastAdmitted::of(controller).is_some_and(|it| it.is_from_ledger())
         || ownership::refers_to(&serving.service.metadata, controller)
     {
         return Ok(());

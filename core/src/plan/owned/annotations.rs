@@ -17,8 +17,8 @@ use crate::{
     ledger::Ledger,
     plan::{
         annotations::{
-            Changes, HarmfulEffect, harmful_effects, held, judged, overruled_by, settle,
-            stated_scope,
+            Changes, HarmfulEffect, checked_annotations, harmful_effects, held, overruled_by,
+            settle, stated_scope,
         },
         input::PlanInput,
         last_admitted::LastAdmitted,
@@ -180,7 +180,7 @@ impl Annotator<'_> {
             record.written.extend(retained.map(|it| (slot, it)));
         }
         facts.changes = self.changes(&record.written, &current, &service);
-        facts.judged = judged(selection, &self.all_annotations(&service));
+        facts.checked = checked_annotations(selection, &self.all_annotations(&service));
         facts.sources = wanted;
         AnnotatedService {
             service,
@@ -378,7 +378,13 @@ impl Annotator<'_> {
             all.clone_from(live.annotations());
             all.retain(|key, _| !ledger.managed.annotations.contains(key));
         }
-        if self.input.selection.judged_annotations().next().is_some() {
+        if self
+            .input
+            .selection
+            .checked_annotation_keys()
+            .next()
+            .is_some()
+        {
             all.extend(
                 (self.configure)(service)
                     .unwrap_or_else(|_| service.template.clone())

@@ -22,7 +22,7 @@ use crate::{
     ledger::Ledger,
     naming::{self, first_service_name},
     plan::{
-        annotations::judged,
+        annotations::checked_annotations,
         input::GlobalTags,
         last_admitted::LastAdmitted,
         openshift::{dns, shard},
@@ -50,7 +50,7 @@ impl Planner<'_> {
             self.wait_for_deletion(old, plan);
             return Ok(());
         }
-        let home = naming::home(controller);
+        let home = naming::service_namespace(controller);
         let has_same_name = |it: &Arc<Service>| it.name_any() == name && it.namespace() == home;
         if self.input.observed.services.iter().any(has_same_name) {
             return Err(ConditionValue::no(
@@ -76,7 +76,7 @@ impl Planner<'_> {
                     .map_or(Ok(new), Err)
             }
             // The spec is refused, so use the last admitted one.
-            (None, Some(last)) if last.was_admitted() => {
+            (None, Some(last)) if last.is_from_ledger() => {
                 self.rebuild_deleted(name, last, &last.tags)
             }
             (None, _) => return Ok(()),
@@ -129,7 +129,7 @@ impl Planner<'_> {
     /// Returns the condition to report while the approval is missing.
     fn missing_approval(&self, wanted: &DesiredState, plan: &mut Plan) -> Option<ConditionValue> {
         let controller = self.input.controller;
-        let had_own_service = plan.last_admitted.iter().any(LastAdmitted::was_admitted);
+        let had_own_service = plan.last_admitted.iter().any(LastAdmitted::is_from_ledger);
         let existing = (controller.reported_service()).filter(|name| {
             !had_own_service && naming::ordinal(&controller.name_any(), name).is_none()
         })?;
@@ -201,7 +201,7 @@ impl Planner<'_> {
         let from_spec = || {
             let wanted = self
                 .wanted()
-                .filter(|_| !last.was_admitted() && self.profile.has_scope())?;
+                .filter(|_| !last.is_from_ledger() && self.profile.has_scope())?;
             let mut template = wanted.template.clone();
             dns::annotate(self.input, &mut template);
             Some((template, Scope::Internal))
@@ -231,7 +231,8 @@ impl Planner<'_> {
         let user_keys = template.annotations().keys().filter(may_be_from_user);
         let mut declared =
             DeclaredConfig::complete(tags, user_keys.map(|key| (key.clone(), true)).collect());
-        declared.by_policy.judged = judged(self.input.selection, template.annotations());
+        declared.by_policy.checked =
+            checked_annotations(self.input.selection, template.annotations());
         if last.stays_internal {
             scope = Scope::Internal;
             let was = template.clone();
@@ -297,7 +298,7 @@ impl Planner<'_> {
         }
         let mut service = Service::default();
         service.metadata.name = Some(name);
-        service.metadata.namespace = naming::home(self.input.controller);
+        service.metadata.namespace = naming::service_namespace(self.input.controller);
         self.write(service, ledger, template, tags, role)
     }
 }

@@ -185,7 +185,7 @@ pub fn refused(input: PlanInput, refusal: ConditionValue) -> Plan {
         services: &services,
         mode: ApplyMode::Keep,
         creation_problem: None,
-        may_own: LastAdmitted::of(input.controller).is_some_and(|it| it.was_admitted())
+        may_own: LastAdmitted::of(input.controller).is_some_and(|it| it.is_from_ledger())
             || services.staying.iter().any(is_referenced),
     };
     (planner.complete(Plan::new(refusal.clone())))
@@ -216,7 +216,7 @@ fn plan_without_writes(input: PlanInput, refusal: ConditionValue) -> Plan {
 fn changes_shard(controller: &IngressController, serving: &StoredService) -> bool {
     let is_known = serving.ledger.platform.is_some();
     (is_known && serving.ledger.shard != naming::is_shard(controller))
-        || serving.service.namespace() != naming::home(controller)
+        || serving.service.namespace() != naming::service_namespace(controller)
 }
 
 impl Planner<'_> {

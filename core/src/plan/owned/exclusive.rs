@@ -211,8 +211,8 @@ pub fn conflict(
 }
 
 /// Whether `rival` was created no later than `controller`. Creation times have a resolution of one
-/// second, so the resource version breaks a tie. Objects read from files have neither value, and
-/// always tie.
+/// second, so the resource version breaks a tie. Objects that are read from files get both
+/// values from their order in the input.
 fn precedes(rival: &IngressController, controller: &IngressController) -> bool {
     let creation_order = |it: &IngressController| {
         let version = it.resource_version().and_then(|it| it.parse::<u64>().ok());

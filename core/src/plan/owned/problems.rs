@@ -150,7 +150,7 @@ pub fn asked_scope(
     // as it is, because the operator decides whether to block before any webhook has seen the
     // Service.
     let default_class = &input.cluster.default_class;
-    if let Some(created) = default_class.given_to(&asked, input.observed.home())
+    if let Some(created) = default_class.apply_to(&asked, input.observed.home())
         && (input.blocker(None, input.proposed_scope(asked.clone()))).is_none()
     {
         asked = created;

@@ -81,7 +81,7 @@ fn check_required(
 ) -> Option<Finding> {
     let (header, rule) = (&policy.header, &requirement.rule);
     let (id, key) = (&header.id, &rule.key);
-    let finding = match facts.judged.get(key) {
+    let finding = match facts.checked.get(key) {
         None if rule.optional => return None,
         Some(value) if requirement.allows(value) => return None,
         Some(_) if requirement.is_broken() => {

@@ -24,7 +24,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
         subject
             .scopes
             .iter()
-            .flat_map(move |it| judge(policy, selection.identity, it))
+            .flat_map(move |it| check_policy(policy, selection.identity, it))
     };
     selection
         .exposure
@@ -35,7 +35,11 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
 }
 
 /// Checks one load balancer against one policy.
-fn judge(policy: &CompiledExposurePolicy, identity: &Identity, facts: &ScopeFacts) -> Vec<Finding> {
+fn check_policy(
+    policy: &CompiledExposurePolicy,
+    identity: &Identity,
+    facts: &ScopeFacts,
+) -> Vec<Finding> {
     let exceptions = policy.exceptions_for(identity, facts);
     let has_no_rule = [&policy.external, &policy.internal] == [&ScopeRules::default(); 2];
     if has_no_rule && exceptions.iter().all(|it| it.limits.allow_everything()) {

@@ -14,7 +14,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     let mut findings = Vec::new();
     for policy in &selection.exposure {
         let scopes = subject.scopes.iter();
-        findings.extend(scopes.filter_map(|it| judge(policy, selection.identity, it)));
+        findings.extend(scopes.filter_map(|it| check_policy(policy, selection.identity, it)));
         if subject.scopes.is_empty() {
             findings.push(policy.header.unknown(Reason::Pending, NOT_JUDGED));
         }
@@ -24,7 +24,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
 
 /// Checks one load balancer against one policy. Returns `None` if `allowedScopes` allows the load
 /// balancer.
-fn judge(
+fn check_policy(
     policy: &CompiledExposurePolicy,
     identity: &Identity,
     facts: &ScopeFacts,

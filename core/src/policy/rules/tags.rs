@@ -24,14 +24,14 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
             findings.extend(unusable_annotations(policy, selection));
         }
         for requirement in &policy.required {
-            let judge =
+            let check_policy =
                 |value: Option<&String>| check_required(policy, requirement, selection, value);
-            findings.extend(judge_key(
+            findings.extend(check_key(
                 policy,
                 selection,
                 subject,
                 &requirement.rule.key,
-                judge,
+                check_policy,
             ));
         }
     }
@@ -39,7 +39,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     for (key, tag) in sources.filter(|(_, tag)| tag.is_enforced()) {
         let (key, wanted) = (key.as_ref(), tag.value.as_ref());
         if let Some(policy) = selection.source_of(tag).filter(|it| selection.writes(it)) {
-            findings.extend(judge_key(policy, selection, subject, key, |it| {
+            findings.extend(check_key(policy, selection, subject, key, |it| {
                 check_enforced(policy, key, wanted, it)
             }));
         }
@@ -53,7 +53,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     findings
 }
 
-/// Checks the values of the tag `key`, and returns the first finding. `judge` checks a single
+/// Checks the values of the tag `key`, and returns the first finding. `check_policy` checks a single
 /// value, and gets `None` if the tag is absent. The values are checked in this order:
 ///
 /// 1. The declared value.
@@ -62,17 +62,17 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
 ///
 /// The first two are checked only if lbsteward creates the load balancer from the declared tags
 /// alone, or if the load balancer has or will get the declared value.
-fn judge_key(
+fn check_key(
     policy: &Policy,
     selection: &Selection,
     subject: &Subject,
     key: &str,
-    judge: impl Fn(Option<&String>) -> Option<Finding>,
+    check_policy: impl Fn(Option<&String>) -> Option<Finding>,
 ) -> Option<Finding> {
     let cloud = &subject.cloud;
     let declared = subject.declared.as_ref();
     let declared = declared.filter(|it| it.is_complete || cloud.follows_declaration(key));
-    let of_nlb = declared.and_then(|it| judge(it.frontend_nlb.as_ref()?.get(key)));
+    let of_nlb = declared.and_then(|it| check_policy(it.frontend_nlb.as_ref()?.get(key)));
     let of_nlb = of_nlb.map(|mut finding| {
         finding.message += ", on the frontend NLB";
         finding.remedied_by(format!("set it in annotation {FRONTEND_NLB_TAGS}"))
@@ -85,14 +85,14 @@ fn judge_key(
             .sources
             .get(key)
             .is_some_and(|it| it.retained && selection.writes(policy) && policy.sets(key));
-        let mut finding = judge(declared.tags.get(key).filter(|_| !is_stale))?;
+        let mut finding = check_policy(declared.tags.get(key).filter(|_| !is_stale))?;
         finding.blocks &= !is_stale;
         finding.remedy = cloud.remedy.clone().or(finding.remedy);
         Some(finding)
     });
     of_declared.or(of_nlb).or_else(|| {
         let mut values = cloud.values(key).into_iter();
-        values.find_map(|(value, part)| Some(as_cloud_finding(judge(value)?, subject, part)))
+        values.find_map(|(value, part)| Some(as_cloud_finding(check_policy(value)?, subject, part)))
     })
 }
 

@@ -116,8 +116,9 @@ properties:
         - path: external
           displayName: External
           description: The rules for the ports, sources, TLS version and settings of every public load
-            balancer. They also apply to a load balancer that is public because of an exception, unless
-            the exception sets its own `ports` or `sourceRanges`.
+            balancer. They also apply to a load balancer that is public because of an exception. If the
+            exception sets `ports` or `sourceRanges`, that list replaces the one of the same name here,
+            and the other rules still apply.
         - path: internal
           displayName: Internal
           description: The rules for the ports, sources, TLS version and settings of every internal load
@@ -159,8 +160,9 @@ properties:
             make a load balancer internal.
         - path: violations
           displayName: Violations
-          description: The first 20 violations, followed by results that are unknown if there is room.
-            Run `lbsteward audit` to list them all.
+          description: 'The violations of the policy, cut off after 20 entries. Definite violations come
+            first, then the checks whose result is unknown, and last the changes that a policy in `mode:
+            Audit` would make. Run `lbsteward audit` to list them all.'
         - path: warnings
           displayName: Warnings
           description: Warnings about exceptions that need your attention. At most 20 are listed, with
@@ -307,8 +309,9 @@ properties:
         - path: lastAdmitted
           displayName: Last Admitted
           description: lbsteward's internal copy of the Service, as of the last spec that it accepted.
-            lbsteward recreates a deleted Service from this copy if the current spec is invalid, or would
-            make the load balancer public only by default. The format can change, so do not rely on it.
+            lbsteward recreates a deleted Service from this copy if the current spec is invalid. It also
+            does so if the load balancer was internal and the spec no longer sets a scope, because the
+            default scope would make it public. The format can change, so do not rely on it.
         - path: loadBalancer
           displayName: Load Balancer
           description: The load balancer of the Service in `serviceName`.
@@ -436,8 +439,9 @@ properties:
           description: The generation of the spec that this status describes.
         - path: violations
           displayName: Violations
-          description: The first 20 violations, followed by results that are unknown if there is room.
-            Run `lbsteward audit` to list them all.
+          description: 'The violations of the policy, cut off after 20 entries. Definite violations come
+            first, then the checks whose result is unknown, and last the changes that a policy in `mode:
+            Audit` would make. Run `lbsteward audit` to list them all.'
     labels:
       operatorframework.io/arch.amd64: supported
       operatorframework.io/arch.arm64: supported

@@ -579,10 +579,15 @@ spec:
                       asks for starts at once.
 
 
-                      Even with `Automatic`, you must approve a replacement that results from removing
+                      Even with `Automatic`, a replacement needs your approval in five cases: you removed
 
-                      `scope: Internal`, one that you aborted before, and one that replaces an adopted
-                      Service.'
+                      `scope: Internal` instead of changing it to `External`; you aborted the change before;
+                      the
+
+                      Service was adopted; the change comes from a TagPolicy''s annotation; or the real
+                      load
+
+                      balancer has another scope or type than its Service asked for.'
                     enum:
                     - Manual
                     - Automatic
@@ -641,11 +646,13 @@ spec:
                   that selects these pods.
 
 
-                  On OpenShift, you can omit both `selector` and `existingService` in the namespace
+                  On OpenShift, an IngressController that has neither `selector` nor `existingService`
 
-                  `openshift-ingress` or `openshift-ingress-operator`. This object then declares a router
+                  declares a router shard, and OpenShift runs the router pods for it. Such an
 
-                  shard, and OpenShift runs the router pods for it.'
+                  IngressController must be in the namespace `openshift-ingress` or
+
+                  `openshift-ingress-operator`.'
                 maxProperties: 64
                 minProperties: 1
                 type: object
@@ -851,10 +858,12 @@ spec:
                 description: 'lbsteward''s internal copy of the Service, as of the last spec that it accepted.
                   lbsteward
 
-                  recreates a deleted Service from this copy if the current spec is invalid, or would
-                  make the
+                  recreates a deleted Service from this copy if the current spec is invalid. It also does
+                  so
 
-                  load balancer public only by default. The format can change, so do not rely on it.'
+                  if the load balancer was internal and the spec no longer sets a scope, because the default
+
+                  scope would make it public. The format can change, so do not rely on it.'
                 nullable: true
                 type: string
               loadBalancer:
@@ -992,10 +1001,12 @@ spec:
                       under
 
                       `spec.replacement.strategy`. `InPlace` edits the current Service. `BesideExisting`
-                      creates a
+                      is used
 
-                      second load balancer, and leaves the Service that was in `spec.existingService`
-                      untouched.'
+                      when you replace `spec.existingService` with `spec.selector`. It creates a second
+                      load
+
+                      balancer, and leaves the existing Service untouched.'
                     enum:
                     - InPlace
                     - BesideExisting
