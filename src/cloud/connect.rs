@@ -31,7 +31,8 @@ pub struct CloudFlags {
     )]
     aws_rate: NonZeroU32,
 
-    /// The cluster's ID in AWS tags, or in the names of GKE's forwarding rules; several may be given [default: found from the cluster]
+    /// The cluster's ID in AWS tags, or in the names of GKE's forwarding rules; several may be
+    /// given [default: found from the cluster]
     #[arg(
         long,
         env = "LBSTEWARD_CLUSTER_ID",

@@ -69,10 +69,10 @@ impl CloudSync {
                 let mut slot = old.swap_remove(index);
                 let (lane, due) = (slot.lane, slot.due);
                 slot.renew(request, self.sweeps);
-                // A slot holds the state of one load balancer, and its ticket identifies its entry
-                // in a lane. A slot without a ticket is in a running round, and is scheduled only
-                // when that round records its outcome. So two rounds never write to one load
-                // balancer at once.
+                // If the lane or the due time has changed, move the slot's entry in the queue. The
+                // ticket identifies that entry. A slot without a ticket is in a running round, and
+                // `record` schedules it when that round ends. So a slot is never in two rounds at
+                // once.
                 if let Some(ticket) = slot.ticket.filter(|_| (lane, due) != (slot.lane, slot.due)) {
                     self.lanes.cancel(lane, due, ticket);
                     self.schedule(id, &mut slot);
@@ -88,8 +88,8 @@ impl CloudSync {
         slot.ticket = Some(self.lanes.add(slot.lane, slot.due, id.clone(), group));
     }
 
-    /// Returns what is known about the load balancer from earlier reads. The last report is left
-    /// out if `expected` differs in any field from the one that was last submitted.
+    /// Returns what is known about the load balancer from earlier reads. The result has a report
+    /// only if `expected` equals the `ExpectedTags` of the latest request.
     pub fn last_sync(&self, id: &ObjectId, expected: &ExpectedTags) -> LastSync {
         let last = self.with_slot(id, expected, |slot| {
             let mut last = slot.last_sync.clone();
@@ -107,7 +107,8 @@ impl CloudSync {
         tokio::join!(lanes, self.announce_sweeps());
     }
 
-    /// Notifies the listener at the end of each sweep (the periodic read of every load balancer).
+    /// Notifies the [`SyncListener`] at the end of each sweep (the periodic read of every load
+    /// balancer).
     async fn announce_sweeps(&self) {
         loop {
             let start = self.sweeps.next();
@@ -169,7 +170,7 @@ impl CloudSync {
     }
 
     /// Stores the outcome of a round for one load balancer, schedules its next read, and notifies
-    /// the listener.
+    /// the [`SyncListener`].
     fn record(&self, id: &Arc<ObjectId>, outcome: SyncOutcome) {
         let expected = outcome.request.expected.clone();
         let events = self.with_slot(id, &expected, |slot| {

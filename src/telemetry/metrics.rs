@@ -214,8 +214,8 @@ impl Metrics {
     }
 
     /// Sets the gauges that mirror an object's conditions. A gauge is left unchanged if its
-    /// condition is absent. It is removed if the reason is `NotVerifiable`, so that an earlier value
-    /// does not go on claiming that all is well.
+    /// condition is absent. It is removed if the reason is `NotVerifiable`, so that an earlier
+    /// value does not go on claiming that all is well.
     pub fn observe(
         &self,
         id: &ObjectId,

@@ -99,7 +99,7 @@ async fn answer(
         review.and_then(|review| review.try_into().ok());
     let response = match request {
         Some(request) => webhook.review(&request).await,
-        // Allow a request that cannot be decoded, because the webhook never denies one.
+        // The webhook never denies a request, so allow this one although it cannot be decoded.
         None => {
             let mut response = AdmissionResponse::invalid("");
             (response.uid, response.allowed, response.result) = (uid, true, Default::default());

@@ -28,8 +28,9 @@ pub const HELD_SCOPE: &str = "lbsteward.io/held-scope";
 #[serde(default, rename_all = "camelCase")]
 pub struct LastAdmitted {
     pub scope: Option<Scope>,
-    /// Whether the Service must be internal if it is created again. It is set for an internal load
-    /// balancer, and cleared when someone approves a public one.
+    /// Whether the Service must be internal if it is created again. It is true while the Service
+    /// that carries the traffic is internal. The `Recreate` strategy clears it before it deletes
+    /// that Service, if a public load balancer was approved.
     pub stays_internal: bool,
     /// When the Service took over the traffic.
     pub activated_at: Option<Timestamp>,
@@ -82,7 +83,8 @@ impl LastAdmitted {
         })
     }
 
-    /// Whether this was copied from a Service's ledger, rather than inferred from the scope alone.
+    /// Whether this was copied from a Service's ledger. The fallback in [`Self::of`] sets only
+    /// `stays_internal`, and leaves `scope` empty.
     pub fn is_from_ledger(&self) -> bool {
         self.scope.is_some()
     }

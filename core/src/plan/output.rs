@@ -52,8 +52,8 @@ pub struct Plan {
     pub ledger: Ledger,
     /// The metadata that the policies' selectors are matched against.
     pub identity: Identity,
-    /// The facts that policies are evaluated against. `report::evaluate_live` adds the outcome of the
-    /// writes.
+    /// The facts that policies are evaluated against. `report::evaluate_live` adds the outcome of
+    /// the writes.
     pub subject: Subject,
     /// The findings of the TagPolicies in `mode: Audit`.
     pub previewed: Vec<Finding>,

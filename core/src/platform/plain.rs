@@ -42,7 +42,7 @@ pub const PROFILE: Profile = Profile {
     builds_for_any_type: |_| false,
     tagging: None,
     tagging_by_controller: |_| None,
-    direct_tagging: None,
+    ingress_and_gateway_tagging: None,
     rebuilds_for_scope: |_| false,
     unparsable: |_| Vec::new(),
     reports_target_health: false,

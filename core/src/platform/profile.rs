@@ -96,7 +96,7 @@ pub struct Profile {
     /// Returns the rules to use instead of `tagging`, if the Service's controller has its own.
     pub(super) tagging_by_controller: fn(&Service) -> Option<Tagging>,
     /// How tags reach the AWS load balancer of an Ingress or a Gateway.
-    pub(super) direct_tagging: Option<Tagging>,
+    pub(super) ingress_and_gateway_tagging: Option<Tagging>,
     /// Returns true if the Service's controller deletes and recreates the load balancer when the
     /// scope changes.
     pub rebuilds_for_scope: fn(&Service) -> bool,
@@ -156,9 +156,9 @@ impl Profile {
             Frontend::Service(service) => self.service_tagging(service),
             Frontend::Direct(it, _) if !it.is_on_aws => None,
             Frontend::Direct(it, _) if it.kind == FrontendKind::Gateway => {
-                self.direct_tagging.map(Tagging::for_gateways)
+                self.ingress_and_gateway_tagging.map(Tagging::for_gateways)
             }
-            Frontend::Direct(..) => self.direct_tagging,
+            Frontend::Direct(..) => self.ingress_and_gateway_tagging,
         }
     }
 

@@ -54,8 +54,8 @@ impl SyncRequest {
     ///
     /// - The health of the targets is read.
     /// - The object is an Ingress or a Gateway, whose parts change when other objects change.
-    /// - A tag is about to be removed or restored. lbsteward forgets the key once a read shows that
-    ///   this is done, so a part that an old list lacks would keep the tag.
+    /// - A tag is about to be removed or restored. lbsteward stops tracking the key once all listed
+    ///   parts are correct, so a part that is newer than the list would keep the tag.
     /// - A tag is about to be overwritten, so its original value must be read from every part.
     pub fn needs_every_part(&self) -> bool {
         self.reads_health
@@ -85,6 +85,7 @@ impl SyncRequest {
         self.may_write
             && now.lookup.stack.is_some()
             && now.annotated != before.annotated
+            // No tag has to be written directly through the cloud's API.
             && now.direct.is_empty()
             && (&now.access, &now.frontend_nlb_access)
                 == (&before.access, &before.frontend_nlb_access)
@@ -107,9 +108,9 @@ pub struct History {
     /// The expected tags that were last confirmed on every part. Writing one of these again is a
     /// repair of drift.
     pub verified: Arc<StringMap>,
-    /// The listeners that the object declared at the previous sync. If the current ones differ, the
-    /// object has just been edited. The field is not updated until the controller has applied the
-    /// edit.
+    /// The listeners that the object declared at an earlier sync. If the current ones differ, the
+    /// object has just been edited. The old value is kept while the controller still has time to
+    /// apply an edit that restricts access.
     pub access: Option<Arc<Access>>,
     /// The parts as they were last listed. `None` makes the next sync list them again.
     pub parts: Option<Arc<Listing>>,

@@ -55,8 +55,8 @@ impl Input {
     /// Returns an unknown result for each kustomization that must be built before it can be
     /// checked.
     ///
-    /// `evaluated` holds the results of `check` so far. If such a kustomization changes one of those
-    /// load balancers, its result becomes unknown too, because its file is not what would be
+    /// `evaluated` holds the results of `check` so far. If such a kustomization changes one of
+    /// those load balancers, its result becomes unknown too, because its file is not what would be
     /// applied. `reads_namespaces` is true if a policy reads Namespaces' labels or annotations.
     pub fn flag_unbuilt_kustomizations(
         &self,

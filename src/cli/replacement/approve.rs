@@ -1,6 +1,6 @@
-//! `lbsteward approve` approves a change that needs a new load balancer. It shows the pending
-//! change, asks for confirmation, and writes the ID of the change to an annotation on the
-//! IngressController. The operator then carries out the replacement.
+//! `lbsteward approve` approves a pending change to an IngressController, usually one that needs a
+//! new load balancer. It shows the change, asks for confirmation, and writes the ID of the change
+//! to an annotation on the IngressController. The operator then carries out the change.
 
 use std::io::IsTerminal;
 
@@ -26,9 +26,9 @@ use crate::{
 
 /// Review and approve the pending replacement of a load balancer
 ///
-/// Some changes to an IngressController, such as a new scope, need a new load balancer and wait for
-/// approval. This command shows the pending change and asks you to confirm it. Without a terminal,
-/// pass --yes or --id.
+/// Some changes to an IngressController, such as a new scope, wait for approval. Most of them need
+/// a new load balancer. This command shows the pending change and asks you to confirm it. Without a
+/// terminal, pass --yes or --id.
 ///
 /// Exits 0 once the change is approved or, with --wait, once the replacement has finished. Exits 1
 /// if no such change is pending, you decline it, or the replacement is stopped. Exits 2 if the
@@ -81,7 +81,7 @@ impl Approve {
             return Ok(ComplianceResult::Violation);
         }
         match pending {
-            // The phase is `Building` with no pending change only while an abort is in progress.
+            // If the phase is `Building` but no change is pending, an abort is in progress.
             None if phase == Some(ReplacementPhase::Building) => {
                 output::complain(&format!(
                     "the replacement of {} is being aborted; to cancel the abort, remove the annotation {ABORT}",
@@ -181,9 +181,11 @@ fn ask(pending: &PendingReplacement) -> anyhow::Result<bool> {
 }
 
 /// Returns the outcome of `--wait`, or `None` while the replacement is still in progress.
-/// `approved` is the ID of the approved change. `old` is the Service that should no longer serve
-/// traffic once the replacement has finished. It is `None` until status has shown a new Service,
-/// because a change that is made in place rightly ends on the same Service.
+/// `approved` is the ID of the approved change.
+///
+/// `old` is the Service that is being replaced. If it still carries the traffic at the end, the
+/// replacement counts as stopped. A change that is made in place keeps its Service, so the caller
+/// passes `None` until status has shown a new Service.
 fn wait_outcome(
     status: &IngressControllerStatus,
     approved: Option<&String>,

@@ -17,7 +17,8 @@ use super::{
     },
 };
 
-/// The words that stand for the load balancers in the error message of a batched request.
+/// A batched request is about many load balancers, so its error messages use this text instead of a
+/// name.
 const BATCH_LABEL: &str = "Classic load balancers";
 
 impl Aws {
@@ -105,7 +106,8 @@ pub(super) fn described(
             _ => Scope::External,
         },
         state: State::Active,
-        // The same instances serve every port, so each port's backend is the load balancer itself.
+        // The same instances serve every port, so their health is queried by the load balancer's
+        // name.
         backends: (balancer.listener_descriptions().iter())
             .filter_map(|it| Some((it.listener()?.load_balancer_port(), name.clone())))
             .collect(),

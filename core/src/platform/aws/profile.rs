@@ -123,7 +123,7 @@ pub const PROFILE: Profile = Profile {
         }),
         AwsType::Classic => None,
     },
-    direct_tagging: Some(Tagging {
+    ingress_and_gateway_tagging: Some(Tagging {
         annotation: alb::TAGS,
         ..LBC
     }),

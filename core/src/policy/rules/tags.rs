@@ -53,8 +53,8 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     findings
 }
 
-/// Checks the values of the tag `key`, and returns the first finding. `check_policy` checks a single
-/// value, and gets `None` if the tag is absent. The values are checked in this order:
+/// Checks the values of the tag `key`, and returns the first finding. `check_policy` checks a
+/// single value, and gets `None` if the tag is absent. The values are checked in this order:
 ///
 /// 1. The declared value.
 /// 2. The value that an Ingress declares for the NLB in front of its ALB.
