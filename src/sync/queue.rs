@@ -137,8 +137,9 @@ impl CloudSync {
         }
     }
 
-    /// Removes up to `most` due load balancers from the lane. For each object that uses one of
-    /// them, returns the inputs for its read and writes (a `SyncAttempt`).
+    /// Removes up to `most` due load balancers from the lane. Returns a `SyncAttempt` for each
+    /// object that uses them. The members of an Ingress group share one load balancer, so there can
+    /// be more than `most` attempts.
     fn take_due(&self, lane: Lane, most: usize) -> Vec<(Arc<ObjectId>, SyncAttempt)> {
         let attempt = |(ticket, id): (u64, Arc<ObjectId>)| {
             if !self.listener.exists(&id) {

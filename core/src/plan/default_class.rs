@@ -30,15 +30,16 @@ use crate::{
 #[derive(Debug, Clone, Default)]
 pub struct DefaultClass {
     /// The class-setting webhooks, by the name of their MutatingWebhookConfiguration. Manifests can
-    /// hold several copies of one configuration, so there is one entry per copy, which is `None` if
-    /// that copy has no such webhook. The map is sorted by name, which is the order in which the
-    /// API server calls the configurations.
+    /// hold several copies of one configuration. The `Vec` has one element for each copy: the
+    /// webhook of that copy that sets a class, or `None` if it has none. The map is sorted by name,
+    /// which is the order in which the API server calls the configurations.
     configurations: BTreeMap<String, Vec<Option<MutatingWebhook>>>,
 }
 
 impl DefaultClass {
-    /// Returns the class that the webhook with this name sets. The AWS Load Balancer Controller's
-    /// flag `--load-balancer-class` can rename its class, but the Service still goes to that
+    /// Returns the class that the webhook with this name sets. The result is the default name of
+    /// the class. The real name differs if the AWS Load Balancer Controller runs with
+    /// `--load-balancer-class`. That is harmless here, because the Service goes to the same
     /// controller.
     pub fn class_set_by(webhook: &str) -> Option<&'static str> {
         match webhook {
@@ -206,8 +207,9 @@ mod tests {
                 None,
             ),
         ] {
-            // The webhook must be certain to run in every copy of the configuration. So adding an
-            // unpatched second copy must not change the result.
+            // A class is predicted only if the webhook is certain to run in every copy of the
+            // configuration. The webhook of an unpatched copy always runs, so adding such a copy
+            // must not change the result.
             for patches in [&[&patch][..], &[&patch, &json!({})]] {
                 let given = class(patches, json!({"type": "LoadBalancer"}), is_missing);
                 assert_eq!(given.as_deref(), expected, "webhook patched with {patch}");

@@ -1,6 +1,7 @@
-//! Reads and writes an IngressController's `status.lastAdmitted`. That field is a partial copy of
-//! the ledger, the annotation that records what lbsteward wrote to the Service that carries the
-//! traffic. The copy is needed because it has to survive the deletion of that Service.
+//! Reads and writes an IngressController's `status.lastAdmitted`. The Service that carries the
+//! traffic has a ledger annotation, which records what lbsteward wrote to it. `status.lastAdmitted`
+//! is a copy of part of that ledger. The copy is needed because it has to survive the deletion of
+//! that Service.
 
 use crate::tags::Tags;
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
@@ -29,8 +30,8 @@ pub const HELD_SCOPE: &str = "lbsteward.io/held-scope";
 pub struct LastAdmitted {
     pub scope: Option<Scope>,
     /// Whether the Service must be internal if it is created again. It is true while the Service
-    /// that carries the traffic is internal. The `Recreate` strategy clears it before it deletes
-    /// that Service, if a public load balancer was approved.
+    /// that carries the traffic is internal. If the user has approved a public load balancer, the
+    /// `Recreate` strategy sets this field to false before deleting the old Service.
     pub stays_internal: bool,
     /// When the Service took over the traffic.
     pub activated_at: Option<Timestamp>,
@@ -53,8 +54,10 @@ impl LastAdmitted {
         if let Some(text) = status.and_then(|it| it.last_admitted.as_ref()) {
             return serde_json::from_str(text).ok();
         }
-        // A status written by 0.1.0 lacks `lastAdmitted`, and has only the scope. Use that scope
-        // only if the Service in status has a name that lbsteward generates for this object.
+        // Without `lastAdmitted`, only `stays_internal` can be recovered. After a restore from a
+        // backup, it comes from the annotation `HELD_SCOPE`. A status that version 0.1.0 wrote has
+        // the scope instead, which counts only if the Service in status has a name that lbsteward
+        // generates for this object.
         let reported_scope = || {
             naming::ordinal(&controller.name_any(), controller.reported_service()?)?;
             status?.load_balancer.as_ref()?.scope

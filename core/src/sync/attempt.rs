@@ -55,7 +55,7 @@ impl SyncRequest {
     /// - The health of the targets is read.
     /// - The object is an Ingress or a Gateway, whose parts change when other objects change.
     /// - A tag is about to be removed or restored. lbsteward stops tracking the key once all listed
-    ///   parts are correct, so a part that is newer than the list would keep the tag.
+    ///   parts are correct. A cached list could lack a new part, and that part would keep the tag.
     /// - A tag is about to be overwritten, so its original value must be read from every part.
     pub fn needs_every_part(&self) -> bool {
         self.reads_health
@@ -109,8 +109,9 @@ pub struct History {
     /// repair of drift.
     pub verified: Arc<StringMap>,
     /// The listeners that the object declared at an earlier sync. If the current ones differ, the
-    /// object has just been edited. The old value is kept while the controller still has time to
-    /// apply an edit that restricts access.
+    /// object has just been edited. After an edit that restricts access, the controller needs time
+    /// to apply it. This field is not updated during that time, so the wider access in the cloud is
+    /// reported as pending, and not as drift.
     pub access: Option<Arc<Access>>,
     /// The parts as they were last listed. `None` makes the next sync list them again.
     pub parts: Option<Arc<Listing>>,
@@ -132,8 +133,9 @@ pub struct SyncAttempt {
     pub request: SyncRequest,
     pub history: History,
     pub started: Timestamp,
-    /// Whether the load balancer's controller has had time to apply the last edit. Until then, a
-    /// reconcile of that controller that began before the edit can still bring back a removed tag.
+    /// Whether the load balancer's controller has had time to apply the last edit. Until then, the
+    /// controller may still be working from the object as it was before the edit, and can put back
+    /// a tag that was removed.
     pub is_settled: bool,
 }
 

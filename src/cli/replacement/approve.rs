@@ -60,8 +60,9 @@ impl Approve {
         let current_id = pending
             .map(|it| &it.id)
             .or(annotated_id.filter(|_| is_running));
-        // `--id` must match the pending change or, if none is pending, the approval of the running
-        // replacement. If nothing is pending or running, the `match` below reports that.
+        // `--id` must equal the ID of the pending change. If none is pending but a replacement is
+        // running, it must equal the ID in the approval annotation. If nothing is pending or
+        // running, the `match` below reports that.
         if let Some(given) = self
             .id
             .as_ref()
@@ -184,8 +185,8 @@ fn ask(pending: &PendingReplacement) -> anyhow::Result<bool> {
 /// `approved` is the ID of the approved change.
 ///
 /// `old` is the Service that is being replaced. If it still carries the traffic at the end, the
-/// replacement counts as stopped. A change that is made in place keeps its Service, so the caller
-/// passes `None` until status has shown a new Service.
+/// replacement counts as stopped. That would be wrong for a change that is made in place, which
+/// keeps its Service. So `old` is `None` until status has shown a new Service.
 fn wait_outcome(
     status: &IngressControllerStatus,
     approved: Option<&String>,
