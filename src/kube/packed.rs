@@ -252,6 +252,7 @@ mod tests {
     fn an_object_that_does_not_read_back_is_left_out_and_the_others_stay() {
         let store = PackedStore::<Service, Team>::new();
         let mut ancient = service("ancient", "red");
+        // In UTC, this time is before the year 0. It can be encoded, but not decoded again.
         ancient.metadata.creation_timestamp =
             serde_json::from_value(json!("0000-01-01T00:00:00+01:00")).unwrap();
         store.apply(&Event::Apply(ancient));

@@ -1,6 +1,9 @@
 //! The main loop of the cloud sync, which reads load balancers and writes their tags. It accepts
 //! requests from reconciles, and schedules each load balancer in one of three lanes (priority
 //! queues). Each lane processes its due load balancers in batches, called rounds.
+//!
+//! A slot ([`SyncSlot`]) is the state of one load balancer of one object. While a slot waits in a
+//! lane, it holds a ticket, which identifies its entry in that lane.
 
 use std::{sync::Arc, time::Duration};
 
@@ -69,10 +72,9 @@ impl CloudSync {
                 let mut slot = old.swap_remove(index);
                 let (lane, due) = (slot.lane, slot.due);
                 slot.renew(request, self.sweeps);
-                // If the lane or the due time has changed, move the slot's entry in the queue. The
-                // ticket identifies that entry. A slot without a ticket is in a running round, and
-                // `record` schedules it when that round ends. So a slot is never in two rounds at
-                // once.
+                // Reschedule the slot if its lane or due time has changed. A slot without a ticket
+                // is in a running round, and `record` schedules it afterwards. So a slot is never
+                // in two rounds at once.
                 if let Some(ticket) = slot.ticket.filter(|_| (lane, due) != (slot.lane, slot.due)) {
                     self.lanes.cancel(lane, due, ticket);
                     self.schedule(id, &mut slot);

@@ -29,10 +29,12 @@ use crate::{
 /// The known webhooks that set a Service's `loadBalancerClass`.
 #[derive(Debug, Clone, Default)]
 pub struct DefaultClass {
-    /// The class-setting webhooks, by the name of their MutatingWebhookConfiguration. Manifests can
-    /// hold several copies of one configuration. The `Vec` has one element for each copy: the
-    /// webhook of that copy that sets a class, or `None` if it has none. The map is sorted by name,
-    /// which is the order in which the API server calls the configurations.
+    /// The webhook that sets a class in each MutatingWebhookConfiguration. The map is sorted by the
+    /// configuration's name, which is the order in which the API server calls them.
+    ///
+    /// A repository can hold several copies of a configuration, such as one for each cluster. The
+    /// `Vec` has an element for each copy, which is `None` if that copy sets no class. A
+    /// configuration counts only if every copy is certain to set a class.
     configurations: BTreeMap<String, Vec<Option<MutatingWebhook>>>,
 }
 

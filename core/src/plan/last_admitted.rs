@@ -29,9 +29,12 @@ pub const HELD_SCOPE: &str = "lbsteward.io/held-scope";
 #[serde(default, rename_all = "camelCase")]
 pub struct LastAdmitted {
     pub scope: Option<Scope>,
-    /// Whether the Service must be internal if it is created again. It is true while the Service
-    /// that carries the traffic is internal. If the user has approved a public load balancer, the
-    /// `Recreate` strategy sets this field to false before deleting the old Service.
+    /// Whether the Service must be internal if it is created again. A valid spec that explicitly
+    /// asks for a public load balancer overrides this field.
+    ///
+    /// It is true while the Service that carries the traffic is internal. If the user approves a
+    /// load balancer that is public only by default, the `Recreate` strategy clears this field
+    /// before it deletes the old Service.
     pub stays_internal: bool,
     /// When the Service took over the traffic.
     pub activated_at: Option<Timestamp>,
@@ -54,10 +57,10 @@ impl LastAdmitted {
         if let Some(text) = status.and_then(|it| it.last_admitted.as_ref()) {
             return serde_json::from_str(text).ok();
         }
-        // Without `lastAdmitted`, only `stays_internal` can be recovered. After a restore from a
-        // backup, it comes from the annotation `HELD_SCOPE`. A status that version 0.1.0 wrote has
-        // the scope instead, which counts only if the Service in status has a name that lbsteward
-        // generates for this object.
+        // Without `lastAdmitted`, only `stays_internal` can be recovered. It has two sources:
+        // - The annotation `HELD_SCOPE`, after a restore from a backup.
+        // - `status.loadBalancer.scope`, if version 0.1.0 wrote the status. That scope counts only
+        //   if `status.serviceName` is a name that lbsteward generates for this object.
         let reported_scope = || {
             naming::ordinal(&controller.name_any(), controller.reported_service()?)?;
             status?.load_balancer.as_ref()?.scope
