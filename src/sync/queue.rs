@@ -184,11 +184,11 @@ impl CloudSync {
             }
             let is_verified =
                 outcome.report.tags.is_true() && slot.request.is_same_work(&outcome.request);
-            let is_news = slot.record(outcome, self.sweeps);
+            let needs_reconcile = slot.record(outcome, self.sweeps);
             self.schedule(id, slot);
             [
                 is_verified.then_some(SyncEvent::Verified),
-                is_news.then_some(SyncEvent::Reported),
+                needs_reconcile.then_some(SyncEvent::Reported),
             ]
         });
         for event in events.into_iter().flatten().flatten() {

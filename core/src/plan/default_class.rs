@@ -29,10 +29,10 @@ use crate::{
 /// The known webhooks that set a Service's `loadBalancerClass`.
 #[derive(Debug, Clone, Default)]
 pub struct DefaultClass {
-    /// The webhook that sets a class in each MutatingWebhookConfiguration. The map is sorted by the
-    /// configuration's name, which is the order in which the API server calls them.
+    /// For each MutatingWebhookConfiguration, its webhook that sets a class. The map is sorted by
+    /// the configuration's name, which is the order in which the API server calls them.
     ///
-    /// A repository can hold several copies of a configuration, such as one for each cluster. The
+    /// Manifest files can hold several copies of a configuration, such as one for each cluster. The
     /// `Vec` has an element for each copy, which is `None` if that copy sets no class. A
     /// configuration counts only if every copy is certain to set a class.
     configurations: BTreeMap<String, Vec<Option<MutatingWebhook>>>,
@@ -51,8 +51,7 @@ impl DefaultClass {
         }
     }
 
-    /// Adds one copy of a configuration. A repository may have several copies, such as one for each
-    /// cluster.
+    /// Adds one copy of a configuration. Earlier copies with the same name are kept.
     pub fn add(&mut self, configuration: MutatingWebhookConfiguration) {
         let copies = self
             .configurations

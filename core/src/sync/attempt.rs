@@ -108,9 +108,10 @@ pub struct History {
     /// The expected tags that were last confirmed on every part. Writing one of these again is a
     /// repair of drift.
     pub verified: Arc<StringMap>,
-    /// The listeners that the object declared at the last sync. After an edit that restricts
-    /// access, this field keeps the old listeners while the controller applies the edit. That is
-    /// how a sync knows to report the wider access in the cloud as pending, and not as drift.
+    /// The listeners that the object declared at the last sync. If the request has different ones,
+    /// the object was edited. Until the controller has had time to apply that edit, extra access in
+    /// the cloud is reported as pending instead of as drift. While it is pending, this field keeps
+    /// the old listeners.
     pub access: Option<Arc<Access>>,
     /// The parts as they were last listed. `None` makes the next sync list them again.
     pub parts: Option<Arc<Listing>>,

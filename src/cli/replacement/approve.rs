@@ -184,9 +184,9 @@ fn ask(pending: &PendingReplacement) -> anyhow::Result<bool> {
 /// Returns the outcome of `--wait`, or `None` while the replacement is still in progress.
 /// `approved` is the ID of the approved change.
 ///
-/// `old` is the Service that is being replaced. It is `None` until status has shown a new Service,
-/// which never happens for a change that is made in place. If `old` still carries the traffic at
-/// the end, the replacement counts as stopped.
+/// `old` is the Service that is being replaced. If it still carries the traffic at the end, the
+/// replacement counts as stopped. An in-place change keeps its Service and must not count as
+/// stopped, so the caller passes `old` only after status has shown a new Service.
 fn wait_outcome(
     status: &IngressControllerStatus,
     approved: Option<&String>,

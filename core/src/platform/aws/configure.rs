@@ -164,7 +164,8 @@ fn list(
         return Ok(());
     }
     draft.require(key, &entries.join(","), field)?;
-    // Comparing the counts detects a comma inside an entry, an empty entry and a duplicate entry.
+    // `items` drops duplicate and empty entries, so comparing the counts detects them. A comma
+    // inside an entry usually changes the count too, and the CRD's schema always refuses it.
     if entries.len() > MAX_SUBNETS || items(draft.service, key).len() != entries.len() {
         return Err(ConfigureError::Invalid(format!(
             "{field} takes up to {MAX_SUBNETS} different entries, without commas"
