@@ -57,8 +57,9 @@ struct Entry<K, S> {
 
 /// A change that has just been applied to a [`PackedStore`].
 pub enum PackedChange<'a, K, S> {
-    /// One object was added, edited or deleted. This is also sent for an object that the cache's
-    /// filter does not store. `before` is its previous summary, or `None` if it was not cached.
+    /// One object was added, edited or deleted. This is also sent for an object that the `keep`
+    /// argument of [`PackedStore::follow`] rejects. `before` is the object's previous summary, or
+    /// `None` if it was not cached.
     One { object: &'a K, before: Option<S> },
     /// The kind was listed, so any object may have changed.
     Everything,

@@ -39,10 +39,9 @@ pub struct DefaultClass {
 }
 
 impl DefaultClass {
-    /// Returns the class that the webhook with this name sets. The result is the default name of
-    /// the class. The real name differs if the AWS Load Balancer Controller runs with
-    /// `--load-balancer-class`. That is harmless here, because the Service goes to the same
-    /// controller.
+    /// Returns the class that the named webhook normally sets. With `--load-balancer-class`, the
+    /// AWS Load Balancer Controller sets another class. That is harmless here, because the Service
+    /// goes to the same controller.
     pub fn class_set_by(webhook: &str) -> Option<&'static str> {
         match webhook {
             "mservice.elbv2.k8s.aws" => Some(LBC_CLASS),

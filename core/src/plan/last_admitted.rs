@@ -32,10 +32,10 @@ pub struct LastAdmitted {
     /// Whether the Service must be internal if it is created again. A valid spec that explicitly
     /// asks for a public load balancer overrides this field.
     ///
-    /// It is true while the Service that carries the traffic is internal, with one exception. The
-    /// user can approve a replacement that is public only because the spec specifies no scope. The
-    /// `Recreate` strategy then clears this field before it deletes the old Service, so that the
-    /// new Service is public.
+    /// It is true while the Service that carries the traffic is internal, with one exception. If
+    /// the spec specifies no scope, a new load balancer can be public by default. Once the user
+    /// approves such a replacement, the `Recreate` strategy clears this field before it deletes the
+    /// old Service, so that the new Service is public.
     pub stays_internal: bool,
     /// When the Service took over the traffic.
     pub activated_at: Option<Timestamp>,

@@ -92,7 +92,8 @@ impl SyncRequest {
             && !self.keys_to_read.iter().any(needs_read_now)
     }
 
-    /// Whether this request needs anything read that `other` does not need.
+    /// Whether this request reads health or settings that `other` does not, or reads a tag key that
+    /// `other` does not read for the same purpose.
     pub fn reads_more_than(&self, other: &Self) -> bool {
         (self.reads_health && !other.reads_health)
             || (self.reads_settings && !other.reads_settings)
@@ -108,10 +109,10 @@ pub struct History {
     /// The expected tags that were last confirmed on every part. Writing one of these again is a
     /// repair of drift.
     pub verified: Arc<StringMap>,
-    /// The listeners that the object declared at the last sync. If the request has different ones,
-    /// the object was edited. Until the controller has had time to apply that edit, extra access in
-    /// the cloud is reported as pending instead of as drift. While it is pending, this field keeps
-    /// the old listeners.
+    /// The listeners that the object declared at an earlier sync. If the request has different
+    /// ones, the object was edited. Until the controller has had time to apply that edit, extra
+    /// access in the cloud is reported as pending instead of as drift. Each sync updates this
+    /// field, unless it reports such pending access.
     pub access: Option<Arc<Access>>,
     /// The parts as they were last listed. `None` makes the next sync list them again.
     pub parts: Option<Arc<Listing>>,

@@ -197,6 +197,7 @@ fn wait_outcome(
         return stopped(&refusal.message);
     }
     let up_to_date = condition(status, ConditionType::UpToDate)?;
+    // `Some(false)` means that a replacement is running, and `None` that there is no replacement.
     let awaits_approval = status
         .replacement
         .as_ref()
