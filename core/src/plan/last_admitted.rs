@@ -29,13 +29,9 @@ pub const HELD_SCOPE: &str = "lbsteward.io/held-scope";
 #[serde(default, rename_all = "camelCase")]
 pub struct LastAdmitted {
     pub scope: Option<Scope>,
-    /// Whether the Service must be internal if it is created again. A valid spec that explicitly
-    /// asks for a public load balancer overrides this field.
-    ///
-    /// It is true while the Service that carries the traffic is internal, with one exception. If
-    /// the spec specifies no scope, a new load balancer can be public by default. Once the user
-    /// approves such a replacement, the `Recreate` strategy clears this field before it deletes the
-    /// old Service, so that the new Service is public.
+    /// Whether a deleted Service must be created again as an internal one. This keeps a load
+    /// balancer from becoming public just because `scope` was removed from the spec. The field has
+    /// no effect if a valid spec explicitly asks for a public load balancer.
     pub stays_internal: bool,
     /// When the Service took over the traffic.
     pub activated_at: Option<Timestamp>,

@@ -109,10 +109,8 @@ pub struct History {
     /// The expected tags that were last confirmed on every part. Writing one of these again is a
     /// repair of drift.
     pub verified: Arc<StringMap>,
-    /// The listeners that the object declared at an earlier sync. If the request has different
-    /// ones, the object was edited. Until the controller has had time to apply that edit, extra
-    /// access in the cloud is reported as pending instead of as drift. Each sync updates this
-    /// field, unless it reports such pending access.
+    /// The listeners that the object declared at an earlier sync. A sync compares them with the
+    /// request's listeners to detect an edit that the controller may not have applied yet.
     pub access: Option<Arc<Access>>,
     /// The parts as they were last listed. `None` makes the next sync list them again.
     pub parts: Option<Arc<Listing>>,
