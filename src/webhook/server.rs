@@ -72,13 +72,13 @@ pub async fn serve(
 
 /// Reloads the certificate and key whenever they change. If the files are missing, half written or
 /// mismatched, the last good pair stays in use.
-async fn reload(tls: RustlsConfig, mut last: KeyPair, directory: PathBuf) {
+async fn reload(tls: RustlsConfig, mut last_read: KeyPair, directory: PathBuf) {
     loop {
         tokio::time::sleep(RELOAD_EVERY).await;
-        let Some(pair) = KeyPair::read(&directory).ok().filter(|pair| *pair != last) else {
+        let Some(pair) = KeyPair::read(&directory).ok().filter(|it| *it != last_read) else {
             continue;
         };
-        last = pair.clone();
+        last_read = pair.clone();
         match tls.reload_from_pem(pair.certificate, pair.key).await {
             Ok(()) => info!("reloaded the webhook's certificate"),
             Err(error) => warn!(%error, "the webhook's new certificate cannot be used"),

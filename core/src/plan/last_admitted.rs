@@ -22,8 +22,8 @@ use crate::{
 /// This annotation prevents a restored IngressController from getting a public load balancer.
 pub const HELD_SCOPE: &str = "lbsteward.io/held-scope";
 
-/// The settings of the Service that last carried an IngressController's traffic. They come from the
-/// last spec that was valid, or "admitted", and are kept so that the Service can be created again.
+/// The settings of the Service that last carried an IngressController's traffic, kept so that the
+/// Service can be created again. They come from the last admitted (valid) spec.
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -15,7 +15,7 @@ use crate::{
     string_map::{Diff, StringMap},
 };
 
-/// What a reconcile asks to have read from and written to one load balancer.
+/// A reconcile's request for one load balancer: what to read, and which tags to write.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SyncRequest {
     pub expected: ExpectedTags,

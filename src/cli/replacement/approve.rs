@@ -82,7 +82,7 @@ impl Approve {
             return Ok(ComplianceResult::Violation);
         }
         match pending {
-            // If the phase is `Building` but no change is pending, an abort is in progress.
+            // An approved change stays pending during `Building`, unless it is being aborted.
             None if phase == Some(ReplacementPhase::Building) => {
                 output::complain(&format!(
                     "the replacement of {} is being aborted; to cancel the abort, remove the annotation {ABORT}",
@@ -119,6 +119,7 @@ impl Approve {
             .replacement
             .as_ref()
             .map(|it| it.from.service_name.clone());
+        // An in-place change keeps its Service, so `old` counts only after a new Service appears.
         let mut has_new_service = false;
         target
             .follow(None, |now| {
@@ -161,8 +162,8 @@ fn summary(
     text.extend(name_advice(controller, status, method).map(|it| field("Name", &it)));
     let note = match pending.request {
         Some(_) => pending.note.clone(),
-        // Without a `request`, the change waits for more than the approval. The `UpToDate` message
-        // explains what else blocks it.
+        // `request` is absent if something besides the approval blocks the change. The `UpToDate`
+        // message says what.
         None => condition(status, ConditionType::UpToDate).map(|it| it.message),
     };
     text.extend(note.map(|it| field("Note", &it)));
@@ -185,8 +186,7 @@ fn ask(pending: &PendingReplacement) -> anyhow::Result<bool> {
 /// `approved` is the ID of the approved change.
 ///
 /// `old` is the Service that is being replaced. If it still carries the traffic at the end, the
-/// replacement counts as stopped. An in-place change keeps its Service and must not count as
-/// stopped, so the caller passes `old` only after status has shown a new Service.
+/// replacement counts as stopped.
 fn wait_outcome(
     status: &IngressControllerStatus,
     approved: Option<&String>,

@@ -164,8 +164,8 @@ fn list(
         return Ok(());
     }
     draft.require(key, &entries.join(","), field)?;
-    // `items` drops duplicate and empty entries, so comparing the counts detects them. A comma
-    // inside an entry usually changes the count too, and the CRD's schema always refuses it.
+    // `items` splits at commas and drops duplicate and empty entries, so a different count means
+    // that an entry is invalid.
     if entries.len() > MAX_SUBNETS || items(draft.service, key).len() != entries.len() {
         return Err(ConfigureError::Invalid(format!(
             "{field} takes up to {MAX_SUBNETS} different entries, without commas"
