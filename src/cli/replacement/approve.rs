@@ -82,7 +82,7 @@ impl Approve {
             return Ok(ComplianceResult::Violation);
         }
         match pending {
-            // An approved change stays pending during `Building`, unless it is being aborted.
+            // During `Building`, only an abort clears the pending change.
             None if phase == Some(ReplacementPhase::Building) => {
                 output::complain(&format!(
                     "the replacement of {} is being aborted; to cancel the abort, remove the annotation {ABORT}",
@@ -119,7 +119,8 @@ impl Approve {
             .replacement
             .as_ref()
             .map(|it| it.from.service_name.clone());
-        // An in-place change keeps its Service, so `old` counts only after a new Service appears.
+        // If the old Service keeps the traffic, `wait_outcome` reports a stop. That is wrong for an
+        // in-place change, so pass `old` only after a new Service has appeared.
         let mut has_new_service = false;
         target
             .follow(None, |now| {
