@@ -82,7 +82,7 @@ impl Approve {
             return Ok(ComplianceResult::Violation);
         }
         match pending {
-            // During `Building`, only an abort clears the pending change.
+            // A change stays pending throughout `Building`, unless the user aborts it.
             None if phase == Some(ReplacementPhase::Building) => {
                 output::complain(&format!(
                     "the replacement of {} is being aborted; to cancel the abort, remove the annotation {ABORT}",
@@ -119,8 +119,8 @@ impl Approve {
             .replacement
             .as_ref()
             .map(|it| it.from.service_name.clone());
-        // If the old Service keeps the traffic, `wait_outcome` reports a stop. That is wrong for an
-        // in-place change, so pass `old` only after a new Service has appeared.
+        // An in-place change keeps the old Service, which `wait_outcome` would mistake for a
+        // stopped replacement. So pass `old` only after a new Service has appeared.
         let mut has_new_service = false;
         target
             .follow(None, |now| {
