@@ -81,9 +81,9 @@ impl Approve {
             ));
             return Ok(ComplianceResult::Violation);
         }
+        let is_being_aborted = pending.is_none() && phase == Some(ReplacementPhase::Building);
         match pending {
-            // A change stays pending throughout `Building`, unless the user aborts it.
-            None if phase == Some(ReplacementPhase::Building) => {
+            _ if is_being_aborted => {
                 output::complain(&format!(
                     "the replacement of {} is being aborted; to cancel the abort, remove the annotation {ABORT}",
                     target.title
