@@ -31,8 +31,8 @@ use crate::{
 /// terminal, pass --yes or --id.
 ///
 /// Exits 0 once the change is approved or, with --wait, once the replacement has finished. Exits 1
-/// if no such change is pending, you decline it, or the replacement is stopped. Exits 2 if the
-/// outcome could not be determined.
+/// if no change is pending or under way, --id does not match, you decline the change, or the
+/// replacement is stopped. Exits 2 if the outcome could not be determined.
 #[derive(clap::Args)]
 pub struct Approve {
     /// Approve without asking, but only if the pending change has this ID (see
