@@ -128,20 +128,22 @@ spec:
           'isDualStack': dyn(it.spec.?ipFamilyPolicy.orValue('').endsWith('DualStack')),
           'preservesClients': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-target-group-attributes']
             .orValue('').find('preserve_client_ip[.]enabled[^,=]*=[^,]*')),
-          'targetType': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-nlb-target-type'].orValue('')),
+          'targetType': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-nlb-target-type'].orValue('<none>')),
           'globalAccess': dyn(it.metadata.?annotations[?'networking.gke.io/internal-load-balancer-allow-global-access'].orValue(''))
         })
     - name: ranges
       expression: |-
         variables.each.map(at,
           (size(variables.specs[at].ranges) > 0 ? variables.specs[at].ranges : variables.lists[at].ranges) + variables.lists[at].azureRanges)
-    # Whether the targets see the NLB's address in place of the client's.
+    # Whether the targets see the NLB's address in place of the client's. That is the default for IP
+    # targets, which are in turn the default on EKS Auto Mode.
     - name: hidesClients
       expression: |-
         variables.each.map(at,
           variables.specs[at].ports.exists(it, it.?protocol.orValue('TCP') == 'TCP') && (
             variables.specs[at].preservesClients != '' ? variables.specs[at].preservesClients.matches('=.*[0fF]') :
-            variables.builders[at] in ['lbc', 'auto'] && (variables.settings[at]['type'] == 'nlb-ip' || variables.specs[at].targetType == 'ip')))
+            variables.builders[at] in ['lbc', 'auto'] && (variables.settings[at]['type'] == 'nlb-ip' || variables.specs[at].targetType == 'ip' ||
+              (variables.builders[at] == 'auto' && variables.specs[at].targetType == '<none>'))))
     # Whether every address can connect, either because the Service sets no restriction or because
     # its controller would not apply the source ranges.
     - name: isOpen

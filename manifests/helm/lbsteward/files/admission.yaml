@@ -126,7 +126,7 @@ spec:
   - expression: "variables.objects.map(it, {\n  'ranges': dyn(it.spec.?loadBalancerSourceRanges.orValue([]).map(text,\
       \ text.trim())),\n  'ports': dyn(it.spec.?ports.orValue([])),\n  'isDualStack': dyn(it.spec.?ipFamilyPolicy.orValue('').endsWith('DualStack')),\n\
       \  'preservesClients': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-target-group-attributes']\n\
-      \    .orValue('').find('preserve_client_ip[.]enabled[^,=]*=[^,]*')),\n  'targetType': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-nlb-target-type'].orValue('')),\n\
+      \    .orValue('').find('preserve_client_ip[.]enabled[^,=]*=[^,]*')),\n  'targetType': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-nlb-target-type'].orValue('<none>')),\n\
       \  'globalAccess': dyn(it.metadata.?annotations[?'networking.gke.io/internal-load-balancer-allow-global-access'].orValue(''))\n\
       })"
     name: specs
@@ -136,7 +136,8 @@ spec:
   - expression: "variables.each.map(at,\n  variables.specs[at].ports.exists(it, it.?protocol.orValue('TCP')\
       \ == 'TCP') && (\n    variables.specs[at].preservesClients != '' ? variables.specs[at].preservesClients.matches('=.*[0fF]')\
       \ :\n    variables.builders[at] in ['lbc', 'auto'] && (variables.settings[at]['type'] == 'nlb-ip'\
-      \ || variables.specs[at].targetType == 'ip')))"
+      \ || variables.specs[at].targetType == 'ip' ||\n      (variables.builders[at] == 'auto' && variables.specs[at].targetType\
+      \ == '<none>'))))"
     name: hidesClients
   - expression: "variables.each.map(at, size(variables.lists[at].ownGroups) == 0 && (\n  size(variables.ranges[at])\
       \ == 0\n    ? size(variables.lists[at].tags) == 0 && !(variables.builders[at] in ['lbc', 'auto']\
@@ -1163,7 +1164,7 @@ spec:
   - expression: "variables.objects.map(it, {\n  'ranges': dyn(it.spec.?loadBalancerSourceRanges.orValue([]).map(text,\
       \ text.trim())),\n  'ports': dyn(it.spec.?ports.orValue([])),\n  'isDualStack': dyn(it.spec.?ipFamilyPolicy.orValue('').endsWith('DualStack')),\n\
       \  'preservesClients': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-target-group-attributes']\n\
-      \    .orValue('').find('preserve_client_ip[.]enabled[^,=]*=[^,]*')),\n  'targetType': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-nlb-target-type'].orValue('')),\n\
+      \    .orValue('').find('preserve_client_ip[.]enabled[^,=]*=[^,]*')),\n  'targetType': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-nlb-target-type'].orValue('<none>')),\n\
       \  'globalAccess': dyn(it.metadata.?annotations[?'networking.gke.io/internal-load-balancer-allow-global-access'].orValue(''))\n\
       })"
     name: specs
@@ -1173,7 +1174,8 @@ spec:
   - expression: "variables.each.map(at,\n  variables.specs[at].ports.exists(it, it.?protocol.orValue('TCP')\
       \ == 'TCP') && (\n    variables.specs[at].preservesClients != '' ? variables.specs[at].preservesClients.matches('=.*[0fF]')\
       \ :\n    variables.builders[at] in ['lbc', 'auto'] && (variables.settings[at]['type'] == 'nlb-ip'\
-      \ || variables.specs[at].targetType == 'ip')))"
+      \ || variables.specs[at].targetType == 'ip' ||\n      (variables.builders[at] == 'auto' && variables.specs[at].targetType\
+      \ == '<none>'))))"
     name: hidesClients
   - expression: "variables.each.map(at, size(variables.lists[at].ownGroups) == 0 && (\n  size(variables.ranges[at])\
       \ == 0\n    ? size(variables.lists[at].tags) == 0 && !(variables.builders[at] in ['lbc', 'auto']\
