@@ -1,6 +1,6 @@
-//! The inputs of one sync of a load balancer. A sync reads the load balancer from the cloud, writes
-//! the tags that differ, and reads them back. A part is a listener, rule, target group or security
-//! group of the load balancer.
+//! The inputs of one sync of a load balancer, and the record of its writes. A sync reads the load
+//! balancer from the cloud, writes the tags that differ, and reads them back. A part is a listener,
+//! rule, target group or security group of the load balancer.
 
 use super::tag_snapshot::ReadPurpose;
 use std::collections::BTreeSet;

@@ -81,7 +81,7 @@ impl Approve {
             ));
             return Ok(ComplianceResult::Violation);
         }
-        // In the phase `Building`, the status lacks a pending change only during an abort.
+        // An approved change stays pending throughout `Building`, unless it is being aborted.
         let is_being_aborted = pending.is_none() && phase == Some(ReplacementPhase::Building);
         match pending {
             _ if is_being_aborted => {

@@ -39,7 +39,7 @@ pub fn configure(draft: &mut ServiceDraft) -> Result<(), ConfigureError> {
     // The AWS Load Balancer Controller reads it too.
     draft.annotate_internal(INTERNAL, "true");
     if is_for_lbc(draft.service) {
-        // The AWS Load Balancer Controller creates an internal load balancer by default.
+        // State the scheme, or the AWS Load Balancer Controller would default to internal.
         draft.default(SCHEME, scheme(draft.scope));
     }
 
