@@ -44,15 +44,15 @@ struct Contents<K, S> {
     entries: BTreeMap<Name, Entry<K, S>>,
     index: BTreeSet<(Arc<str>, Name)>,
     /// A counter that increases each time the watcher starts a LIST of the kind.
-    list: u32,
+    list_number: u32,
 }
 
 struct Entry<K, S> {
     packed: CompressedJson<K>,
     summary: S,
-    /// The value of `Contents::list` when the entry was stored. An entry that still has an older
-    /// value at the end of a LIST was not in that LIST, and is removed.
-    list: u32,
+    /// The value of `Contents::list_number` when the entry was stored. An entry that still has an
+    /// older value at the end of a LIST was not in that LIST, and is removed.
+    list_number: u32,
 }
 
 /// A change that has just been applied to a [`PackedStore`].
@@ -75,7 +75,7 @@ where
             contents: RwLock::new(Contents {
                 entries: BTreeMap::new(),
                 index: BTreeSet::new(),
-                list: 0,
+                list_number: 0,
             }),
             is_listed: watch::Sender::new(false),
         }
@@ -176,13 +176,13 @@ where
     /// Applies a watch event. Returns the previous summary of the event's object.
     fn apply(&self, event: &Event<K>) -> Option<S> {
         match event {
-            Event::Init => self.contents.write().list += 1,
+            Event::Init => self.contents.write().list_number += 1,
             Event::Delete(object) => return self.contents.write().remove(&Name::of(object)),
             Event::Apply(object) | Event::InitApply(object) => {
                 let packed = CompressedJson::of(object);
                 let (name, summary) = (Name::of(object), S::of(object));
                 let mut contents = self.contents.write();
-                let (before, list) = (contents.remove(&name), contents.list);
+                let (before, list_number) = (contents.remove(&name), contents.list_number);
                 contents
                     .index
                     .extend(summary.keys().map(|key| (key.clone(), name.clone())));
@@ -191,7 +191,7 @@ where
                     Entry {
                         packed,
                         summary,
-                        list,
+                        list_number,
                     },
                 );
                 return before;
@@ -201,7 +201,7 @@ where
                 let gone = contents
                     .entries
                     .iter()
-                    .filter(|(_, it)| it.list != contents.list);
+                    .filter(|(_, it)| it.list_number != contents.list_number);
                 for name in gone.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
                     contents.remove(&name);
                 }

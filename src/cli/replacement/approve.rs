@@ -81,7 +81,7 @@ impl Approve {
             ));
             return Ok(ComplianceResult::Violation);
         }
-        // An approved change stays pending throughout `Building`, unless it is being aborted.
+        // In the `Building` phase, only an abort clears `status.pendingReplacement`.
         let is_being_aborted = pending.is_none() && phase == Some(ReplacementPhase::Building);
         match pending {
             _ if is_being_aborted => {
