@@ -67,14 +67,14 @@ impl DefaultClass {
         if has_class || !is_live_load_balancer(service) {
             return None;
         }
-        let calls = |it: &Option<MutatingWebhook>| {
+        let has_called_webhook = |it: &Option<MutatingWebhook>| {
             it.as_ref()
                 .is_some_and(|it| is_called(it, service, namespace))
         };
         let copies = self
             .configurations
             .values()
-            .find(|it| it.iter().all(calls))?;
+            .find(|it| it.iter().all(has_called_webhook))?;
         let class = Self::class_set_by(&copies.first()?.as_ref()?.name)?;
         let mut created = service.clone();
         created.spec.as_mut()?.load_balancer_class = Some(class.to_owned());

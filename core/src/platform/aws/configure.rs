@@ -116,7 +116,7 @@ fn network(draft: &mut ServiceDraft, parameters: &NetworkParameters) -> Result<(
     )?;
 
     let field = "aws.networkLoadBalancer.eipAllocations";
-    list(draft, EIPS, &parameters.eip_allocations, field)?;
+    require_list(draft, EIPS, &parameters.eip_allocations, field)?;
     let (eips, subnets) = (
         items(draft.service, EIPS).len(),
         items(draft.service, SUBNETS).len(),
@@ -149,12 +149,12 @@ fn subnets(
     field: &str,
 ) -> Result<(), ConfigureError> {
     let all = subnets.map(|subnets| [&subnets.ids[..], &subnets.names].concat());
-    list(draft, SUBNETS, &all.unwrap_or_default(), field)
+    require_list(draft, SUBNETS, &all.unwrap_or_default(), field)
 }
 
 /// Sets the annotation `key` to `entries`, joined with commas. `field` is the field of the spec
 /// that the entries come from, for use in error messages.
-fn list(
+fn require_list(
     draft: &mut ServiceDraft,
     key: &'static str,
     entries: &[String],
