@@ -416,7 +416,8 @@ spec:
                 default: false
                 description: |-
                   If true, lbsteward changes neither the Service nor the load balancer. It still reports on
-                  both.
+                  both. Deleting a paused IngressController still deletes its Service, unless `deletionPolicy`
+                  is `Retain`.
                 type: boolean
               ports:
                 description: |-

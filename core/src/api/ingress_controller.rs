@@ -116,7 +116,8 @@ pub struct IngressControllerSpec {
     pub deletion_policy: DeletionPolicy,
 
     /// If true, lbsteward changes neither the Service nor the load balancer. It still reports on
-    /// both.
+    /// both. Deleting a paused IngressController still deletes its Service, unless `deletionPolicy`
+    /// is `Retain`.
     #[serde(default)]
     pub paused: bool,
 

@@ -60,7 +60,7 @@ pub struct Profile {
     /// use different ports.
     pub addresses: &'static [&'static str],
     /// Annotations that restrict who can connect. Removing one would allow more clients.
-    pub(super) restrictions: &'static [&'static str],
+    pub restrictions: &'static [&'static str],
     /// Annotations that allow additional clients. An annotation can be in both this list and
     /// `restrictions`. If the Service has source ranges, such an annotation adds clients to them.
     /// If the Service has none, the annotation is its only allow-list, and so restricts clients.

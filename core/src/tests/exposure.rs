@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::{
-    scene::{INTERNAL, TAGS, load_balancer},
+    scene::{INTERNAL, TAGS, assert_mentions, load_balancer},
     simulation::{AWS, LBC, POOL, Simulation, all, annotated, automatic, on_aws, scoped},
 };
 use crate::{
@@ -408,6 +408,32 @@ fn gkes_internal_class_is_a_declared_scope() {
         simulation.status().load_balancer.unwrap().scope,
         Some(Scope::Internal)
     );
+}
+
+#[test]
+fn a_replacement_waits_for_a_restriction_that_only_the_service_has() {
+    let key = format!("{AWS}security-groups");
+    for strategy in ["BlueGreen", "Recreate"] {
+        let spec = json!({"replacement": {"approval": "Automatic", "strategy": strategy}});
+        let mut simulation = Simulation::serving(Platform::Aws, spec);
+        simulation.tamper(OLD, json!({"metadata": {"annotations": {&key: "sg-1"}}}));
+        simulation.settle();
+        let warnings = simulation.status().warnings.concat();
+        assert_mentions(&warnings, &[&key, "lost if the Service is deleted"]);
+        let uid = simulation.service(OLD).uid();
+
+        simulation.edit(scoped("Internal"));
+        simulation.drain();
+        simulation.expect("UpToDate=False/ReplacementRequired", &key);
+        assert_eq!(simulation.names(), "public-lb*");
+        assert_eq!(simulation.service(OLD).uid(), uid);
+
+        simulation.edit(annotated(&key, "sg-1"));
+        simulation.drain();
+        let name = simulation.status().service_name.unwrap();
+        assert!(!simulation.is_public(&name));
+        assert_eq!(simulation.annotation(&name, &key).as_deref(), Some("sg-1"));
+    }
 }
 
 #[test]

@@ -485,7 +485,9 @@ spec:
                 description: 'If true, lbsteward changes neither the Service nor the load balancer. It
                   still reports on
 
-                  both.'
+                  both. Deleting a paused IngressController still deletes its Service, unless `deletionPolicy`
+
+                  is `Retain`.'
                 type: boolean
               ports:
                 description: 'The ports of the load balancer. The default is two ports, `http` (80) and

@@ -226,7 +226,8 @@ spec:
       - path: paused
         displayName: Paused
         description: If true, lbsteward changes neither the Service nor the load balancer. It still reports
-          on both.
+          on both. Deleting a paused IngressController still deletes its Service, unless `deletionPolicy`
+          is `Retain`.
       - path: ports
         displayName: Ports
         description: The ports of the load balancer. The default is two ports, `http` (80) and `https`

@@ -58,6 +58,8 @@ pub struct Listing {
     pub files: Vec<ListedFile>,
     /// The resolved paths of the files and folders that a pattern left out.
     pub excluded: Vec<PathBuf>,
+    /// The symbolic links to folders, which are not followed.
+    pub folder_links: Vec<PathBuf>,
     pub problems: Vec<anyhow::Error>,
     /// The index in `files` of each resolved path.
     positions: HashMap<PathBuf, usize>,
@@ -101,6 +103,9 @@ impl Listing {
         for entry in entries.filter_entry(is_wanted) {
             match entry {
                 Ok(entry) if may_hold_objects(entry.path()) => self.add(entry.into_path(), false),
+                Ok(entry) if entry.path_is_symlink() && entry.path().is_dir() => {
+                    self.folder_links.push(entry.into_path());
+                }
                 Ok(_) => {}
                 Err(error) => self.problems.push(anyhow!("{error}")),
             }

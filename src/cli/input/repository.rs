@@ -10,7 +10,7 @@ use regex::Regex;
 
 use super::{
     documents::{Document, ParseError, Text},
-    files::{ListedFile, Listing, is_kustomization, resolved},
+    files::{ListedFile, Listing, display_name, is_kustomization, resolved},
     kustomize::{self, Kustomization},
     read::{Input, Strictness},
     unrendered::{self, UnrenderedInput},
@@ -61,6 +61,11 @@ impl Input {
             }
         }
         let roots = Vec::from_iter(flags.filename.iter().map(|it| resolved(it)));
+        // A link into the input is harmless, because its target is read under its own name.
+        let leaves_input = |link: &&PathBuf| !roots.iter().any(|it| resolved(link).starts_with(it));
+        let links = listing.folder_links.iter().filter(leaves_input);
+        (input.unrendered)
+            .extend(links.map(|it| UnrenderedInput::file("linked folder", &display_name(it))));
         for kustomization in &mut input.kustomizations {
             (input.unrendered).extend(kustomization.classify_unread_resources(&listing, &roots));
         }

@@ -81,7 +81,8 @@ impl Approve {
             ));
             return Ok(ComplianceResult::Violation);
         }
-        // In the `Building` phase, only an abort clears `status.pendingReplacement`.
+        // An abort that is in progress shows in status as the phase `Building` with no pending
+        // change.
         let is_being_aborted = pending.is_none() && phase == Some(ReplacementPhase::Building);
         match pending {
             _ if is_being_aborted => {

@@ -532,3 +532,26 @@ fn two_policies_of_one_name_are_an_error_only_if_they_differ() {
         &["policy.yaml: ExposurePolicy private: it is already defined in a/policy.yaml"],
     );
 }
+
+#[test]
+fn a_link_to_a_folder_outside_the_input_is_listed_as_not_checked() {
+    let repository = Repository::new(&[
+        ("apps/own/web.yaml", &internal()),
+        ("shared/web.yaml", &public()),
+    ]);
+    for (target, link) in [("../shared", "apps/outside"), ("own", "apps/inside")] {
+        std::os::unix::fs::symlink(target, repository.0.path().join(link)).unwrap();
+    }
+
+    let printed = repository.check("-f policy.yaml -f apps", 0);
+    assert_mentions(
+        &printed,
+        &[
+            "apps/outside: linked folder",
+            "not rendered: 1 linked folder",
+        ],
+    );
+
+    let printed = repository.check("-f policy.yaml -f apps -f apps/outside", 1);
+    assert!(!printed.contains("linked folder"), "{printed}");
+}

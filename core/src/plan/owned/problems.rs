@@ -63,15 +63,22 @@ pub fn find(
     let mut of_additions = running.unwrap_or_default();
     of_additions.retain(|problem| !existing.contains(problem));
     if let Some(serving) = serving {
-        let [asked, actual] =
-            [&serving.applied, &serving.running].map(|it| profile.exposure(it).allowances);
-        let added = actual.keys().filter(|key| {
-            !asked.contains_key(*key) && !wanted.template.annotations().contains_key(*key)
-        });
-        of_additions.extend(added.map(|key| {
-            let message = format!(
-                "annotation {key} can let further clients in; remove it, or declare it in the spec"
-            );
+        let actual = profile.exposure(&serving.running);
+        let allowances = (actual.allowances.keys()).map(|key| (key, "can let further clients in"));
+        let restrictions = (actual.restrictions.keys())
+            .filter(|key| profile.restrictions.contains(&key.as_str()))
+            .map(|key| {
+                (
+                    key,
+                    "restricts who can connect, and is lost if the Service is deleted",
+                )
+            });
+        let declared = [&serving.applied, &wanted.template].map(|it| it.annotations());
+        let added = (allowances.chain(restrictions))
+            .filter(|(key, _)| !declared.iter().any(|it| it.contains_key(*key)));
+        of_additions.extend(added.map(|(key, effect)| {
+            let message =
+                format!("annotation {key} {effect}; remove it, or declare it in the spec");
             ConditionValue::no(Reason::InvalidSpec, message)
         }));
     }

@@ -51,6 +51,19 @@ pub fn is_for_lbc(service: &Service) -> bool {
     matches!(annotation(service, TYPE), Some("external" | "nlb-ip")) || has_lbc_class(service)
 }
 
+/// Returns the type of targets that the Service asks for, which is `ip` or `instance`. The result
+/// is stored in the ledger annotation, so its wording must never change.
+pub(super) fn target_type(service: &Service) -> String {
+    match annotation(service, TYPE) {
+        Some("nlb-ip") => "ip",
+        _ if load_balancer_class(service) == Some(AUTO_MODE_CLASS) => {
+            annotation(service, TARGET_TYPE).unwrap_or("ip")
+        }
+        _ => annotation(service, TARGET_TYPE).unwrap_or("instance"),
+    }
+    .to_owned()
+}
+
 pub fn has_lbc_class(service: &Service) -> bool {
     matches!(
         load_balancer_class(service),

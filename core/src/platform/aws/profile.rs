@@ -6,12 +6,12 @@ use k8s_openapi::api::core::v1::Service;
 use super::{
     access,
     annotations::{
-        AUTO_MODE_CLASS, BY_INTERNAL, BY_SCHEME, EIPS, EXTRA_GROUPS, HEALTH_INTERVAL, IDLE_TIMEOUT,
-        IPV6_ADDRESSES, NAME, PREFIX_LISTS, PRIVATE_ADDRESSES, PRIVATE_LINK_RULES, PROXY_PROTOCOL,
-        SECURITY_GROUPS, SUBNETS, TAGS, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE, WITHOUT_GROUP,
+        BY_INTERNAL, BY_SCHEME, EIPS, EXTRA_GROUPS, HEALTH_INTERVAL, IDLE_TIMEOUT, IPV6_ADDRESSES,
+        NAME, PREFIX_LISTS, PRIVATE_ADDRESSES, PRIVATE_LINK_RULES, PROXY_PROTOCOL, SECURITY_GROUPS,
+        SUBNETS, TAGS, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE, WITHOUT_GROUP,
     },
     configure,
-    controller::{self, Controller, has_lbc_class, is_for_lbc, requested_type},
+    controller::{self, Controller, has_lbc_class, is_for_lbc, requested_type, target_type},
     sources, syntax,
 };
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
     frontend::{
         alb,
         alb_access::CLOSE_IPV6,
-        service::{annotation, items, load_balancer_class},
+        service::{annotation, items},
     },
     platform::{
         plain,
@@ -175,17 +175,6 @@ fn type_name(service: &Service) -> String {
         Some("nlb") => "NLB",
         Some("external" | "nlb-ip") => "NLB (AWS Load Balancer Controller)",
         _ => "Classic",
-    }
-    .to_owned()
-}
-
-pub(super) fn target_type(service: &Service) -> String {
-    match annotation(service, TYPE) {
-        Some("nlb-ip") => "ip",
-        _ if load_balancer_class(service) == Some(AUTO_MODE_CLASS) => {
-            annotation(service, TARGET_TYPE).unwrap_or("ip")
-        }
-        _ => annotation(service, TARGET_TYPE).unwrap_or("instance"),
     }
     .to_owned()
 }

@@ -9,8 +9,7 @@ use super::{
         ADDRESS_TYPE, AUTO_MODE_CLASS, LBC_CLASS, PREFIX_LISTS, SECURITY_GROUPS,
         TARGET_GROUP_ATTRIBUTES, WITHOUT_GROUP,
     },
-    controller::{Controller, is_cloud_controllers_nlb},
-    profile::target_type,
+    controller::{Controller, is_cloud_controllers_nlb, target_type},
 };
 use crate::frontend::service::{
     annotation, go_boolean, is_dual_stack, items, load_balancer_class, protocols, source_ranges,

@@ -2,9 +2,12 @@
 //! the new Service of a replacement. lbsteward copies them once and does not manage them
 //! afterwards.
 //!
-//! What cannot be copied is normally left out. But an adopted Service was made by hand, so its
-//! settings may exist nowhere else. If one of its annotations or tags cannot be copied, the
-//! replacement waits until the user adds that to the spec or removes it.
+//! What cannot be copied is normally left out. In two cases, the replacement instead waits until
+//! the user adds the setting to the spec or removes it:
+//!
+//! - The setting is an annotation that is known to restrict who can connect. Without it, the new
+//!   load balancer would admit more clients.
+//! - The old Service was adopted. It was made by hand, so its settings may exist nowhere else.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
@@ -36,6 +39,7 @@ impl Planner<'_> {
         let serving = roles.serving;
         // Under `Recreate`, the old Service is gone by the time that the new one is created.
         let can_copy = self.input.controller.spec.replacement().strategy == Strategy::BlueGreen;
+        let is_adopted = serving.ledger.adopted;
         let mut lacking = Vec::new();
         for key in self.foreign_annotations(roles, new) {
             let is_for_one_service = dns::is_hostname_annotation(key)
@@ -44,7 +48,7 @@ impl Planner<'_> {
             if can_copy && !is_for_one_service && !is_denied && !self.profile.bears_on_exposure(key)
             {
                 copy_annotation(new, key, &serving.service);
-            } else {
+            } else if is_adopted || self.profile.restrictions.contains(&key.as_str()) {
                 lacking.push(format!("annotation {}", quoted([key])));
             }
         }
@@ -67,9 +71,11 @@ impl Planner<'_> {
                     can_copy && tagging.is_annotation_safe && tagging.carries(key, value)
                 });
             tagging.rewrite(new.annotations_mut(), &copied, copied.keys());
-            lacking.extend(others.keys().map(|key| format!("tag {}", quoted([key]))));
+            if is_adopted {
+                lacking.extend(others.keys().map(|key| format!("tag {}", quoted([key]))));
+            }
         }
-        if lacking.is_empty() || !serving.ledger.adopted {
+        if lacking.is_empty() {
             return Ok(());
         }
         Err(format!(
