@@ -106,8 +106,7 @@ pub(super) fn described(
             _ => Scope::External,
         },
         state: State::Active,
-        // The same instances serve every port, so every port has the same ID for health queries:
-        // the load balancer's name.
+        // AWS reports instance health for the whole load balancer, so each port maps to its name.
         backends: (balancer.listener_descriptions().iter())
             .filter_map(|it| Some((it.listener()?.load_balancer_port(), name.clone())))
             .collect(),
