@@ -106,7 +106,7 @@ pub(super) fn described(
             _ => Scope::External,
         },
         state: State::Active,
-        // AWS reports instance health for the whole load balancer, so each port maps to its name.
+        // Instance health is queried by the load balancer's name, which is the same for every port.
         backends: (balancer.listener_descriptions().iter())
             .filter_map(|it| Some((it.listener()?.load_balancer_port(), name.clone())))
             .collect(),
