@@ -25,7 +25,8 @@ pub struct SyncRequest {
     pub reads_health: bool,
     /// Whether to read settings such as access logs, because a policy requires one.
     pub reads_settings: bool,
-    /// Whether a policy has a rule about TLS versions.
+    /// Whether to reread the TLS policies of a Classic load balancer periodically, because a policy
+    /// has a rule about TLS versions.
     pub checks_tls: bool,
     /// The tag keys whose values in the cloud the next reconcile needs to know.
     pub keys_to_read: KeysToRead,
