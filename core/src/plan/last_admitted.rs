@@ -56,8 +56,8 @@ impl LastAdmitted {
         }
         // Without `lastAdmitted`, only `stays_internal` can be recovered. It has two sources:
         // - The annotation `HELD_SCOPE`, after a restore from a backup.
-        // - `status.loadBalancer.scope`, if version 0.1.0 wrote the status. That scope counts only
-        //   if `status.serviceName` is a name that lbsteward generates for this object.
+        // - `status.loadBalancer.scope`, after an upgrade from version 0.1.0. That scope counts
+        //   only if `status.serviceName` is a name that lbsteward generates for this object.
         let reported_scope = || {
             naming::ordinal(&controller.name_any(), controller.reported_service()?)?;
             status?.load_balancer.as_ref()?.scope

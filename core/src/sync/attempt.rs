@@ -107,11 +107,11 @@ impl SyncRequest {
 #[derive(Debug, Clone)]
 pub struct History {
     pub backoff: RewriteBackoff,
-    /// The expected tags that were last confirmed on every part. Writing one of these again is a
-    /// repair of drift.
+    /// The expected tags that were last confirmed on the load balancer and all its parts. Writing
+    /// one of these again is a repair of drift.
     pub verified: Arc<StringMap>,
-    /// The listeners that the object declared at an earlier sync. A sync compares them with the
-    /// request's listeners to detect an edit that the controller may not have applied yet.
+    /// The listeners and settings that the object declared at an earlier sync. If
+    /// [`ExpectedTags::access`] differs, the controller may not have applied the edit yet.
     pub access: Option<Arc<Access>>,
     /// The parts as they were last listed. `None` makes the next sync list them again.
     pub parts: Option<Arc<Listing>>,

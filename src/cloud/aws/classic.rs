@@ -106,7 +106,7 @@ pub(super) fn described(
             _ => Scope::External,
         },
         state: State::Active,
-        // Instance health is queried by the load balancer's name, which is the same for every port.
+        // Pair each port with the load balancer's name, which `has_healthy_instance` needs later.
         backends: (balancer.listener_descriptions().iter())
             .filter_map(|it| Some((it.listener()?.load_balancer_port(), name.clone())))
             .collect(),
