@@ -67,14 +67,14 @@ impl DefaultClass {
         if has_class || !is_live_load_balancer(service) {
             return None;
         }
-        let has_called_webhook = |it: &Option<MutatingWebhook>| {
+        let is_certain_to_set_class = |it: &Option<MutatingWebhook>| {
             it.as_ref()
                 .is_some_and(|it| is_called(it, service, namespace))
         };
         let copies = self
             .configurations
             .values()
-            .find(|it| it.iter().all(has_called_webhook))?;
+            .find(|it| it.iter().all(is_certain_to_set_class))?;
         let class = Self::class_set_by(&copies.first()?.as_ref()?.name)?;
         let mut created = service.clone();
         created.spec.as_mut()?.load_balancer_class = Some(class.to_owned());

@@ -110,8 +110,8 @@ pub struct History {
     /// The expected tags that were last confirmed on the load balancer and all its parts. Writing
     /// one of these again is a repair of drift.
     pub verified: Arc<StringMap>,
-    /// The listeners and settings that the object declared at an earlier sync. If
-    /// [`ExpectedTags::access`] differs, the controller may not have applied the edit yet.
+    /// The listeners and settings that the object declared at an earlier sync. They are kept to
+    /// detect a recent edit, which the controller may not have applied yet.
     pub access: Option<Arc<Access>>,
     /// The parts as they were last listed. `None` makes the next sync list them again.
     pub parts: Option<Arc<Listing>>,
