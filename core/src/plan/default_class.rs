@@ -114,7 +114,7 @@ fn is_called(webhook: &MutatingWebhook, service: &Service, namespace: &Namespace
         && webhook.rules.iter().flatten().any(covers_new_services)
         && selects(&webhook.object_selector, service.labels())
         && selects(&webhook.namespace_selector, &namespace.labels)
-        && !(namespace.is_missing && webhook.namespace_selector.iter().any(reads_labels))
+        && !(namespace.is_missing && webhook.namespace_selector.iter().any(needs_more_than_name))
 }
 
 fn covers_new_services(rule: &RuleWithOperations) -> bool {
@@ -129,7 +129,7 @@ fn covers_new_services(rule: &RuleWithOperations) -> bool {
 }
 
 /// Whether the selector uses any label other than the namespace's name.
-fn reads_labels(selector: &LabelSelector) -> bool {
+fn needs_more_than_name(selector: &LabelSelector) -> bool {
     let exact = selector.match_labels.iter().flat_map(StringMap::keys);
     let expressions = selector.match_expressions.iter().flatten();
     (exact.chain(expressions.map(|it| &it.key))).any(|key| key != NAMESPACE_NAME)
