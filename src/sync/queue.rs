@@ -121,7 +121,7 @@ impl CloudSync {
     }
 
     async fn run_lane(&self, lane: Lane, cloud: &dyn Cloud) {
-        let most = match lane {
+        let limit = match lane {
             Lane::Edit => write_batch_size(cloud),
             Lane::New | Lane::Sweep => cloud.batch_size(),
         };
@@ -132,17 +132,17 @@ impl CloudSync {
             self.lanes.give_way(lane).await;
             let round = Round::new(cloud, &*self.listener, &is_current, (&self.lanes, lane));
             round
-                .run(self.take_due(lane, most), |id, outcome| {
+                .run(self.take_due(lane, limit), |id, outcome| {
                     self.record(id, outcome)
                 })
                 .await;
         }
     }
 
-    /// Removes up to `most` due load balancers from the lane. Returns a `SyncAttempt` for each
+    /// Removes up to `limit` due load balancers from the lane. Returns a `SyncAttempt` for each
     /// object that uses them. The members of an Ingress group share one load balancer, so there can
-    /// be more than `most` attempts.
-    fn take_due(&self, lane: Lane, most: usize) -> Vec<(Arc<ObjectId>, SyncAttempt)> {
+    /// be more than `limit` attempts.
+    fn take_due(&self, lane: Lane, limit: usize) -> Vec<(Arc<ObjectId>, SyncAttempt)> {
         let attempt = |(ticket, id): (u64, Arc<ObjectId>)| {
             if !self.listener.exists(&id) {
                 self.states.forget(&id);
@@ -160,7 +160,7 @@ impl CloudSync {
         std::iter::from_fn(|| self.lanes.take(lane))
             .map(|objects| Vec::from_iter(objects.into_iter().filter_map(&attempt)))
             .filter(|attempts| !attempts.is_empty())
-            .take(most)
+            .take(limit)
             .flatten()
             .collect()
     }
