@@ -64,12 +64,12 @@ impl Snapshot {
         let why_unread = reading
             .and_then(Reading::why_unread)
             .filter(|_| found.is_none());
-        let mut with_kept = Service::clone(service);
-        let hand_set = keep_hand_set(&mut with_kept, self.cluster.platform, found);
+        let mut with_hand_set_tags = Service::clone(service);
+        let hand_set = keep_hand_set(&mut with_hand_set_tags, self.cluster.platform, found);
         let ImportedService {
             mut controller,
             mut notes,
-        } = import_service(&with_kept, self.cluster.platform, read_scope)?;
+        } = import_service(&with_hand_set_tags, self.cluster.platform, read_scope)?;
         notes.extend(hand_set.note);
         if let Some(current) = current {
             controller.metadata.name.clone_from(&current.metadata.name);
@@ -100,7 +100,7 @@ impl Snapshot {
                 .unwrap_or_default());
         };
         let changed = differences(
-            &without_bookkeeping(&with_kept),
+            &without_bookkeeping(&with_hand_set_tags),
             &without_bookkeeping(planned),
         );
         let changed = (!changed.is_empty()).then(|| {

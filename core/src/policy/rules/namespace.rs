@@ -26,8 +26,8 @@ pub fn replace_with_unknown(selection: &Selection, findings: &mut Vec<Finding>) 
         .map(|it| &it.header)
         .chain(exposure.filter(|it| it.reads_labels));
     let headers: Vec<&PolicyHeader> = headers.collect();
-    // Drop a finding if its policy may not cover the namespace, or if one of the policies that
-    // cannot be evaluated may set the finding's tag.
+    // Drop the findings that the Namespace could change: their policy might not select it, or a
+    // policy that reads it might set their tag.
     findings.retain(|finding| {
         let may_not_apply = |it: &&PolicyHeader| it.reads_labels && finding.is_of(&it.id);
         let may_be_set = |key: &String| tags.iter().any(|it| it.sets(key));

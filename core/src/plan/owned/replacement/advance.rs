@@ -36,9 +36,8 @@ impl Planner<'_> {
         {
             last.annotations = offer.annotations.clone();
         }
-        // The user has approved a load balancer that is public by default. `Recreate` deletes the
-        // old Service first, which invalidates that approval. Clear `stays_internal` now, or the
-        // new Service would be internal again.
+        // If the user approved going public with a spec that has no scope, record that by clearing
+        // `stays_internal`. The approval itself expires when `Recreate` deletes the old Service.
         if phase.is_recreating() && self.wanted().is_some_and(is_public_by_default) {
             (plan.last_admitted.iter_mut()).for_each(|last| last.stays_internal = false);
         }
