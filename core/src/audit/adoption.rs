@@ -160,7 +160,7 @@ fn keep_hand_set(
         let loss = match tag.sync_effect {
             TagSyncEffect::Kept => continue,
             TagSyncEffect::Uncertain => format!(
-                "{name} would remove tag {key:?}, unless its {defaults_setting} set it; if they do not, add it to spec.tags"
+                "{name} would remove tag {key:?}, unless the tag comes from its {defaults_setting}; if it does not, add it to spec.tags"
             ),
             TagSyncEffect::Stripped if !can_hold => {
                 format!("{name} would remove tag {key:?}, and spec.tags cannot hold it")

@@ -150,7 +150,7 @@ fn strings_in(
                     all.extend(strings_in(field, operand, left_out)?);
                 }
                 if operator != "@@assign" {
-                    left_out.push(format!("{field} has {operator}, which depends on other policies; import the effective policy for the whole rule"));
+                    left_out.push(format!("{field} has {operator}, which depends on other policies; to get the whole rule, import the effective policy"));
                 }
             }
             Ok(all)
