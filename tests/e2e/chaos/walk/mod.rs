@@ -1,5 +1,5 @@
-//! A seeded random sequence of edits, tampering and faults. The README's six promises are checked
-//! after every step.
+//! A seeded random sequence of edits, tampering and faults. The README's first six promises are
+//! checked after every step.
 //!
 //! `WALK_SEED` chooses the steps, and `WALK_STEPS` sets their number. Without `WALK_STEPS`, the
 //! walk ends once every kind of step has occurred. The same seed gives the same steps, but the

@@ -1,5 +1,5 @@
-//! Checks the README's six promises for one step. The safety promises must hold at any moment. The
-//! liveness promises must hold once the injected fault has ended.
+//! Checks the README's first six promises for one step. The safety promises must hold at any
+//! moment. The liveness promises must hold once the injected fault has ended.
 
 use serde_json::{Value, json};
 
