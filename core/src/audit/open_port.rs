@@ -130,6 +130,14 @@ impl Row {
     }
 }
 
+impl RowListener {
+    /// Whether it is uncertain who can connect to this listener.
+    pub(super) fn is_in_doubt(&self) -> bool {
+        let open_port = OpenPort::default().with_listener(self.clone());
+        open_port.doubt().is_some()
+    }
+}
+
 impl OpenPort {
     fn with_listener(self, of_row: RowListener) -> Self {
         let listener = of_row.listener;

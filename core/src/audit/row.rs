@@ -126,7 +126,8 @@ pub struct RowListener {
     /// The listener's load balancer, if the object has several and this is not the first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub load_balancer: Option<String>,
-    /// The result of checking the listener's scope, port, sources and TLS version.
+    /// The result of checking the listener's scope, port, sources and TLS version. It is never
+    /// `Compliant` while the scope or a source is unknown.
     pub result: ComplianceResult,
     /// The reasons of the listener's violations.
     pub reasons: Vec<Reason>,
@@ -229,7 +230,7 @@ impl Row {
         let is_forbidden = findings
             .iter()
             .any(|it| it.fails() && it.reason != Reason::WeakTLS);
-        RowListener {
+        let mut checked = RowListener {
             scope: scope_of(facts),
             reasons: failed_reasons(findings.iter().copied()),
             load_balancer: facts.further.clone(),
@@ -238,7 +239,11 @@ impl Row {
                 .and_then(|it| it.exception.as_deref().cloned()),
             result,
             listener,
+        };
+        if checked.is_in_doubt() {
+            checked.result = result.max(ComplianceResult::Unknown);
         }
+        checked
     }
 
     /// Sets `findings`, and the fields that are derived from them.

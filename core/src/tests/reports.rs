@@ -82,6 +82,11 @@ fn an_internal_annotation_hides_no_load_balancer_that_could_not_be_read() {
         ])
     );
     assert_eq!(closed[0].scope, Some(Scope::Internal));
+    let listeners = rows.iter().flat_map(|it| it.listeners.iter().flatten());
+    assert_eq!(
+        Vec::from_iter(listeners.map(|it| it.result)),
+        [ComplianceResult::Compliant, ComplianceResult::Unknown]
+    );
 }
 
 #[test]
