@@ -14,7 +14,7 @@ use super::{
     build_report,
     expected::ExpectedTags,
     report::Report,
-    tag_snapshot::{KeysToRead, ReadPurpose, TagSnapshot},
+    tag_snapshot::{EVERY_KEY, KeysToRead, ReadPurpose, TagSnapshot},
 };
 use crate::{
     cloud::{FailureKind, LoadBalancer, Reading},
@@ -26,8 +26,7 @@ pub struct SyncOutcome {
     pub request: SyncRequest,
     pub history: History,
     pub report: Report,
-    /// The tags that the load balancer had before the writes, for the keys that the request asked
-    /// about.
+    /// The load balancer's tags, for the keys that the request asked about.
     pub tag_snapshot: Option<TagSnapshot>,
 }
 
@@ -62,8 +61,15 @@ impl SyncAttempt {
         if report.exposure.as_ref().is_none_or(|it| !it.is_under_way) {
             self.history.access = Some(expected.access.clone());
         }
+        // Single keys are read to learn the values that the writes overwrite. All keys are read to
+        // copy them to a new load balancer, which must not get a tag that the writes just removed.
+        let keys_to_read = &self.request.keys_to_read;
+        let reading = match keys_to_read.contains_key(EVERY_KEY) {
+            true => after,
+            false => before,
+        };
         SyncOutcome {
-            tag_snapshot: tag_snapshot(&self.request.keys_to_read, before),
+            tag_snapshot: tag_snapshot(keys_to_read, reading),
             request: self.request,
             history: self.history,
             report,

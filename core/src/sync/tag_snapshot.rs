@@ -20,7 +20,8 @@ use crate::{
 pub enum ReadPurpose {
     /// lbsteward does not write the key. It only tracks the value on each periodic read.
     Watching,
-    /// lbsteward is about to write the key, so it needs a value that was read after this request.
+    /// lbsteward is about to write the key, or to copy it to a new load balancer. So it needs a
+    /// value that was read after this request.
     Overwriting,
 }
 

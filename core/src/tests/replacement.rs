@@ -161,10 +161,26 @@ fn a_cloud_that_reports_no_health_is_not_waited_for() {
         let mut simulation = Simulation::serving(platform, automatic());
         let unread = Health::Unreadable("it is read on AWS only".into());
         simulation.health.insert(NEW.into(), unread);
-        simulation.edit(json!({"service": {"loadBalancerClass": "example.com/other"}}));
+        let service = json!({"loadBalancerClass": "example.com/other"});
+        simulation.edit(json!({"service": service, "tags": {"theirs": "1"}}));
         simulation.drain();
         assert_eq!(simulation.names(), "public-lb-2*");
     }
+}
+
+/// Every simulated load balancer has the tag `theirs=1` in the cloud, but not in its annotation.
+#[test]
+fn a_tag_that_exists_only_in_the_cloud_is_copied_or_else_waited_for() {
+    let mut simulation = Simulation::serving(Platform::Aws, automatic());
+    simulation.edit(nlb());
+    let tags = format!("{AWS}additional-resource-tags");
+    assert_eq!(simulation.annotation(NEW, &tags).unwrap(), "theirs=1");
+
+    // On Google Cloud, no annotation can give the new load balancer a tag.
+    let mut simulation = Simulation::serving(Platform::Gcp.with_cloud_api(true), automatic());
+    simulation.edit(json!({"service": {"loadBalancerClass": "example.com/other"}}));
+    simulation.expect("UpToDate=False/ReplacementRequired", "tag \"theirs\"");
+    assert_eq!(simulation.names(), "public-lb*");
 }
 
 #[test]

@@ -14,6 +14,7 @@ use crate::{
     naming,
     plan::{Plan, Write, openshift::object::OpenShiftObject, plan},
     platform::Platform,
+    sync::TagSnapshot,
 };
 
 const HOSTNAME: &str = "external-dns.alpha.kubernetes.io/hostname";
@@ -171,7 +172,13 @@ fn a_load_balancer_that_cannot_be_verified_never_takes_over() {
         Platform::Aws,
         json!({"replacement": {"approval": "Automatic"}}),
     );
-    scene.scope("Internal");
+    // The new Service is not created until the old load balancer's tags have been read.
+    assert_eq!(reason(scene.scope("Internal")), Some(Reason::Replacing));
+    assert_eq!(scene.names(), "public-lb*");
+
+    let old = scene.observed.syncs.entry("public-lb".into()).or_default();
+    old.tag_snapshot = Some(TagSnapshot::default());
+    scene.converge();
     scene.provision();
     scene.drain();
     assert_eq!(scene.names(), "public-lb* public-lb-2");

@@ -234,9 +234,12 @@ fn a_new_service_has_the_retained_tag_from_the_start_and_it_meets_a_requirement(
     simulation.edit(scoped("Internal"));
     simulation.give_approval();
     simulation.reconcile();
+    simulation.run_cloud();
+    simulation.reconcile();
+    // The tag `theirs` is copied from the old load balancer.
     assert_eq!(
         simulation.annotation("public-lb-2", TAGS).unwrap(),
-        "team=edge"
+        "team=edge,theirs=1"
     );
     simulation.expect("PolicyCompliant=True", "");
 }

@@ -22,7 +22,7 @@ use crate::{
     report::Outcome,
     status::status,
     string_map::StringMap,
-    sync::{ExpectedTags, Health, KeysToRead, Report, TagSnapshot, provisioned},
+    sync::{EVERY_KEY, ExpectedTags, Health, KeysToRead, Report, TagSnapshot, provisioned},
 };
 
 pub const AWS: &str = "service.beta.kubernetes.io/aws-load-balancer-";
@@ -281,12 +281,18 @@ impl Simulation {
                 Scope::Internal
             };
             let found = super::scene::built(&uid, built.kind, scope, &built.parts);
-            let mut tag_snapshot = TagSnapshot::of(&found);
-            tag_snapshot.narrow(&self.keys_to_read);
-            built.tag_snapshot = Some(tag_snapshot);
             for (resource, tags) in found.resources.iter().zip(&mut built.parts).take(parts) {
                 target.difference(&found, resource).apply(tags);
             }
+            // As in the real sync, a read of all keys shows the tags after the writes.
+            let mut tag_snapshot = match self.keys_to_read.contains_key(EVERY_KEY) {
+                true => {
+                    TagSnapshot::of(&super::scene::built(&uid, built.kind, scope, &built.parts))
+                }
+                false => TagSnapshot::of(&found),
+            };
+            tag_snapshot.narrow(&self.keys_to_read);
+            built.tag_snapshot = Some(tag_snapshot);
             if parts < built.parts.len() {
                 continue;
             }

@@ -39,9 +39,14 @@ pub fn progress(before: Option<&ReplacementStatus>, now: &ReplacementStatus) -> 
         &now.from.service_name,
         now.to.as_ref().map(|it| &it.service_name),
     );
-    if before.is_none_or(|it| (it.phase, &it.from.service_name) != (now.phase, from)) {
+    let is_new_phase = |it: &ReplacementStatus| {
+        (it.phase, &it.from.service_name, it.to.is_some()) != (now.phase, from, to.is_some())
+    };
+    if before.is_none_or(is_new_phase) {
         lines.extend(match (now.phase, to, &now.drain_until) {
-            (ReplacementPhase::AwaitingApproval, ..) => None,
+            (ReplacementPhase::AwaitingApproval, ..) | (ReplacementPhase::Building, None, _) => {
+                None
+            }
             (ReplacementPhase::Building, Some(to), _) if is_reversed => {
                 Some(format!("Returning: to Service {to}"))
             }
@@ -53,7 +58,6 @@ pub fn progress(before: Option<&ReplacementStatus>, now: &ReplacementStatus) -> 
                 "Draining: Service {from}, until {}",
                 until.0.strftime("%T UTC")
             )),
-            (ReplacementPhase::Building, None, _) => Some("Building".to_owned()),
             (phase, ..) => Some(format!("{phase}: Service {from}")),
         });
     }

@@ -48,6 +48,28 @@ fn external_becomes_internal_with_a_live_tagged_load_balancer_at_every_moment() 
 }
 
 #[test]
+fn the_new_load_balancer_gets_the_tags_that_were_set_by_hand_before_the_approval() {
+    let world = World::without_operator();
+    // The long interval ensures that no sweep sees the hand-set tags.
+    world
+        .operator
+        .start_with(|it| it.args(["--drift-interval", "1h"]));
+    let ingress = world.create_ready(replaceable(json!({})));
+    let old = ingress.load_balancer();
+    old.tag(json!({"backup": "daily"}));
+    ingress.edit(scoped("Internal"));
+    ingress.pending_id();
+    old.tag(json!({"ticket": "42"}));
+
+    ingress.approve();
+
+    ingress.wait_until_settled_on(NEW);
+    world
+        .load_balancer_of(NEW)
+        .assert_tags(json!({"owner": "devops", "backup": "daily", "ticket": "42"}));
+}
+
+#[test]
 fn a_kill_at_each_write_of_a_replacement_causes_no_outage() {
     let world = World::new();
     let ingress = world.create_ready(replaceable(json!({})));

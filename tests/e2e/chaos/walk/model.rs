@@ -65,6 +65,8 @@ pub struct Router {
     /// once every five minutes, so the walk deletes each Service's load balancer only once.
     pub was_rebuilt: bool,
     pub foreign_tags: Vec<String>,
+    /// The foreign tags that a replacement has copied to the present Service.
+    pub copied_tags: Vec<String>,
     pub foreign_annotations: Vec<String>,
 }
 
@@ -82,6 +84,7 @@ impl Router {
             incarnation: 0,
             was_rebuilt: false,
             foreign_tags: Vec::new(),
+            copied_tags: Vec::new(),
             foreign_annotations: Vec::new(),
         }
     }
@@ -103,7 +106,6 @@ impl Router {
         self.is_internal = self.wants_internal;
         self.was_rebuilt = false;
         self.foreign_tags.clear();
-        self.foreign_annotations.clear();
     }
 }
 
@@ -142,7 +144,15 @@ impl Model {
                 router.spec_tags.remove(*dropped);
             }
             Edit::FlipScope => router.wants_internal ^= true,
-            Edit::Approve | Edit::DeleteService => router.get_new_service(),
+            Edit::Approve => {
+                router.copied_tags.append(&mut router.foreign_tags);
+                router.get_new_service();
+            }
+            Edit::DeleteService => {
+                router.copied_tags.clear();
+                router.foreign_annotations.clear();
+                router.get_new_service();
+            }
             Edit::DeleteLoadBalancer => {
                 router.was_rebuilt = true;
                 router.foreign_tags.clear();

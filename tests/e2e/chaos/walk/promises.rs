@@ -92,7 +92,7 @@ impl Promises<'_> {
                 .flat_map(|spec| self.models.iter().map(|it| it.policy.over(spec)))
                 .collect();
             for service in self.creations(router) {
-                let is_right = allowed.contains(&annotated_tags(&service))
+                let is_right = allowed.contains(&without_foreign(annotated_tags(&service)))
                     && is_internal(&service) == router.wants_internal;
                 assert!(
                     is_right,
@@ -118,8 +118,11 @@ impl Promises<'_> {
                 Request::Kubernetes { .. } if write.writes_service() => {
                     // A replacement Service is created with the annotations that others had put on
                     // the old Service.
+                    let mut foreign =
+                        (self.model().routers.iter()).flat_map(|it| &it.foreign_annotations);
                     !write.path_has(BYSTANDER)
-                        && (write.creates_service() || !write.mentions("foreign-"))
+                        && (write.creates_service()
+                            || !foreign.any(|key| write.mentions(&format!("{key}\""))))
                 }
                 Request::Kubernetes { .. } => {
                     write.path_has("/status")
@@ -247,7 +250,9 @@ impl Promises<'_> {
         )?;
 
         let tags = router.tags(&self.model().policy);
-        same("the annotation", &annotated_tags(&service), &tags)?;
+        let mut annotated = tags.clone();
+        annotated.extend((router.copied_tags.iter()).map(|key| (key.clone(), "theirs".into())));
+        same("the annotation", &annotated_tags(&service), &annotated)?;
         same(
             "annotated as internal",
             is_internal(&service),
@@ -266,17 +271,16 @@ impl Promises<'_> {
         let address = &service["status"]["loadBalancer"]["ingress"][0]["hostname"];
         same("the address", &text(address), &cloud.address)?;
         same("internal", cloud.is_internal, router.is_internal)?;
-        for group in &cloud.groups {
-            same("the security group", group, &tags)?;
+        for group in cloud.groups {
+            same("the security group", &without_foreign(group), &tags)?;
         }
-        for mut part in cloud.parts {
+        for part in cloud.parts {
             for key in &router.foreign_tags {
                 same(key, part.get(key).map(String::as_str), Some("theirs"))?;
             }
             // A target group can outlive its load balancer, and then keeps its earlier foreign
             // tags.
-            part.retain(|key, _| !key.starts_with("foreign-"));
-            same("a part's tags", &part, &tags)?;
+            same("a part's tags", &without_foreign(part), &tags)?;
         }
         Ok(service)
     }
@@ -287,6 +291,11 @@ fn same<T: PartialEq + std::fmt::Debug>(what: &str, seen: T, wanted: T) -> Resul
         return Ok(());
     }
     Err(format!("{what}: found {seen:?}, expected {wanted:?}"))
+}
+
+fn without_foreign(mut tags: Tags) -> Tags {
+    tags.retain(|key, _| !key.starts_with("foreign-"));
+    tags
 }
 
 fn annotated_tags(service: &Value) -> Tags {

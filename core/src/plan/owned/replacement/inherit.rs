@@ -2,11 +2,13 @@
 //! the new Service of a replacement. lbsteward copies them once and does not manage them
 //! afterwards.
 //!
-//! What cannot be copied is normally left out. In two cases, the replacement instead waits until
+//! What cannot be copied is normally left out. In three cases, the replacement instead waits until
 //! the user adds the setting to the spec or removes it:
 //!
 //! - The setting is an annotation that is known to restrict who can connect. Without it, the new
 //!   load balancer would admit more clients.
+//! - The setting is a tag, and the strategy is `BlueGreen`. Many companies delete load balancers
+//!   that lack a tag.
 //! - The old Service was adopted. It was made by hand, so its settings may exist nowhere else.
 
 use k8s_openapi::api::core::v1::Service;
@@ -23,7 +25,7 @@ use crate::{
         owned::{adoption::is_bookkeeping, desired::DesiredState, exclusive, planner::Planner},
     },
     string_map::{StringMap, quoted},
-    sync::{EVERY_KEY, ReadPurpose},
+    sync::{EVERY_KEY, ReadPurpose, TagSnapshot},
     tags::parse_tag,
 };
 
@@ -37,8 +39,7 @@ impl Planner<'_> {
         new: &mut Service,
     ) -> Result<(), String> {
         let serving = roles.serving;
-        // Under `Recreate`, the old Service is gone by the time that the new one is created.
-        let can_copy = self.input.controller.spec.replacement().strategy == Strategy::BlueGreen;
+        let can_copy = self.can_copy();
         let is_adopted = serving.ledger.adopted;
         let mut lacking = Vec::new();
         for key in self.foreign_annotations(roles, new) {
@@ -53,7 +54,7 @@ impl Planner<'_> {
             }
         }
         if let Some(tagging) = self.profile.service_tagging(new) {
-            let mut tags = self.cloud_tags(roles)?;
+            let mut tags = self.cloud_tags(roles);
             tags.retain(|key, value| {
                 parse_tag(key, value).is_ok() && (tagging.rules.refuses)(key, value).is_none()
             });
@@ -71,7 +72,7 @@ impl Planner<'_> {
                     can_copy && tagging.is_annotation_safe && tagging.carries(key, value)
                 });
             tagging.rewrite(new.annotations_mut(), &copied, copied.keys());
-            if is_adopted {
+            if self.must_keep_tags(roles) {
                 lacking.extend(others.keys().map(|key| format!("tag {}", quoted([key]))));
             }
         }
@@ -85,45 +86,57 @@ impl Planner<'_> {
         ))
     }
 
-    /// Requests a read of all tags of an adopted load balancer while its replacement is pending.
+    /// Whether anything can be copied. Under `Recreate`, the old Service is gone by the time that
+    /// the new one is created.
+    fn can_copy(&self) -> bool {
+        self.input.controller.spec.replacement().strategy == Strategy::BlueGreen
+    }
+
+    /// Whether the new load balancer must have every tag that others put on the old one.
+    fn must_keep_tags(&self, roles: &Roles) -> bool {
+        self.can_copy() || roles.serving.ledger.adopted
+    }
+
+    /// Requests a read of all tags of the old load balancer while its replacement is pending.
     pub(super) fn request_foreign_tags(&self, roles: &Roles, plan: &mut Plan) {
         if self.needs_cloud_tags(roles) && !roles.changes.is_empty() {
-            plan.keys_to_read
-                .insert(EVERY_KEY.to_owned(), ReadPurpose::Watching);
+            // An approval can come long after the last read, so it asks for a new read.
+            let purpose = match roles.approval.is_given {
+                true => ReadPurpose::Overwriting,
+                false => ReadPurpose::Watching,
+            };
+            plan.keys_to_read.insert(EVERY_KEY.to_owned(), purpose);
         }
     }
 
     fn needs_cloud_tags(&self, roles: &Roles) -> bool {
         let serving = roles.serving;
         let report = self.input.observed.sync(&serving.name()).report.as_ref();
-        serving.ledger.adopted
+        self.must_keep_tags(roles)
             && self.profile.has_tag_api()
             && address(&serving.service).is_some()
             && report.is_none_or(|it| it.exists.reason != Reason::Missing)
     }
 
-    /// Returns the tags that were read from an adopted load balancer. If they have not been read
-    /// yet, this returns no tags before the approval, and fails after it. It returns no tags for a
-    /// load balancer that was not adopted.
-    fn cloud_tags(&self, roles: &Roles) -> Result<StringMap, String> {
-        let tag_snapshot = self
-            .input
-            .observed
-            .sync(&roles.serving.name())
-            .tag_snapshot
-            .as_ref();
-        match tag_snapshot.filter(|it| it.covers(EVERY_KEY)) {
-            _ if !self.needs_cloud_tags(roles) => Ok(StringMap::new()),
-            Some(tag_snapshot) => Ok(tag_snapshot
-                .parts
-                .first()
-                .map(|(_, tags)| (**tags).clone())
-                .unwrap_or_default()),
-            None if roles.approval.is_given => {
-                Err("the tags of the old load balancer have not been read yet".to_owned())
-            }
-            None => Ok(StringMap::new()),
-        }
+    fn tag_snapshot(&self, roles: &Roles) -> Option<&TagSnapshot> {
+        let last_sync = self.input.observed.sync(&roles.serving.name());
+        last_sync.tag_snapshot.as_ref()
+    }
+
+    /// Whether the old load balancer's tags are needed, and have not been read since the approval.
+    pub(super) fn awaits_cloud_tags(&self, roles: &Roles) -> bool {
+        self.needs_cloud_tags(roles)
+            && !(self.tag_snapshot(roles)).is_some_and(|it| it.is_fresh_for(EVERY_KEY))
+    }
+
+    /// Returns the tags that were last read from the old load balancer. Returns no tags if they are
+    /// not needed, or have not been read yet.
+    fn cloud_tags(&self, roles: &Roles) -> StringMap {
+        (self.tag_snapshot(roles))
+            .filter(|it| self.needs_cloud_tags(roles) && it.covers(EVERY_KEY))
+            .and_then(|it| it.parts.first())
+            .map(|(_, tags)| (**tags).clone())
+            .unwrap_or_default()
     }
 
     /// Returns the keys of the annotations that others have put on the old Service and that `new`

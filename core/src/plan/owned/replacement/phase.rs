@@ -45,6 +45,8 @@ pub enum Step<'a> {
     InPlace,
     /// No new load balancer can be built. The value is the reason.
     Blocked(String),
+    /// The old load balancer's tags must be read first, so that the new one does not lack any.
+    ReadingTags,
     /// The unused Service of an earlier attempt must be deleted first.
     MakingRoom,
     /// The successor is created. The value is the Service to create.
@@ -143,6 +145,7 @@ impl Planner<'_> {
                 .is_none_or(|it| it.annotations != offer.annotations)
         };
         match strategy {
+            _ if self.awaits_cloud_tags(roles) => Step::ReadingTags,
             Strategy::Recreate if self.offer().is_some_and(is_unrecorded) => Step::AboutToRecreate,
             Strategy::BlueGreen if !roles.abandoned.is_empty() => Step::MakingRoom,
             Strategy::BlueGreen => Step::Creating(Box::new(new)),

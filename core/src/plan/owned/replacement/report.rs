@@ -130,6 +130,9 @@ impl Planner<'_> {
                     format!("{list} needs a new load balancer, but {why}"),
                 )
             }
+            Step::ReadingTags => replacing(
+                "reading the tags of the old load balancer; if this lasts, see the condition TagsSynced".to_owned(),
+            ),
             Step::MakingRoom => replacing("removing the Service of an earlier attempt".to_owned()),
             Step::Creating(new) => {
                 status.to = Some(named(new));
