@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::{SERVICE, many_tagged, running_on};
 use crate::harness::{
-    Fault, Kind, Request, Vendor, World, assert_mentions, eventually_eq, manifest, scoped,
+    Fault, Kind, Request, Vendor, World, assert_mentions, eventually, eventually_eq, manifest,
+    scoped,
 };
 
 macro_rules! on_every_cloud {
@@ -144,7 +145,12 @@ fn denial_is_reported_and_counted_until_it_ends(vendor: Vendor) {
     ingress.wait_for("TagsSynced=True");
 
     world.traffic.inject(Request::is_cloud, vendor.denial());
-    assert_mentions(&ingress.wait_for("TagsSynced=False/AccessDenied"), &[read]);
+    // If the denial starts in the middle of a read, the first message names a later call.
+    eventually(
+        read,
+        || ingress.wait_for("TagsSynced=False/AccessDenied"),
+        |message| message.contains(read),
+    );
     world.traffic.heal();
     ingress.wait_for("TagsSynced=True");
 }
