@@ -10,4 +10,7 @@ mod tag;
 
 pub use resolve::{PolicyLink, ResolvedTags, Source, SourcedValue, given_by, merge, values};
 pub use rules::TagRules;
-pub use tag::{InvalidTag, MAX_TAGS, TagKey, TagValue, Tags, parse_tag, parse_tags};
+pub use tag::{
+    InvalidTag, MAX_TAGS, TagKey, TagValue, Tags, is_ownership_tag, is_unreserved_ownership_tag,
+    parse_tag, parse_tags,
+};

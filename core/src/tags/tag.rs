@@ -22,6 +22,17 @@ const RESERVED_PREFIXES: [&str; 4] = [
 /// The legacy cluster ownership tag, which AWS's cloud controller still reads.
 const RESERVED_KEY: &str = "KubernetesCluster";
 
+/// Prefixes of the ownership tags that `TagKey` accepts. It rejects all other ownership tags as
+/// reserved. It has to accept these because a stored ledger (the annotation that records what
+/// lbsteward wrote) may contain such keys, and must still parse.
+const UNRESERVED_OWNERSHIP_TAGS: [&str; 5] = [
+    "ingress.k8s.aws/",
+    "ingress.eks.amazonaws.com/",
+    "service.eks.amazonaws.com/",
+    "gateway.k8s.aws.",
+    "eks:eks-cluster-name",
+];
+
 static FORBIDDEN_CHAR: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[^\p{L}\p{N}\p{Z}_.:/=+@-]").expect("a valid pattern"));
 
@@ -57,6 +68,28 @@ pub fn parse_tag(key: &str, value: &str) -> Result<(TagKey, TagValue), InvalidTa
     }
 }
 
+/// Returns the reserved prefix or key that `key` matches, if there is one.
+fn reserved(key: &str) -> Option<&'static str> {
+    let lowercase = key.to_ascii_lowercase();
+    RESERVED_PREFIXES
+        .into_iter()
+        .find(|prefix| lowercase.starts_with(prefix))
+        .or((key == RESERVED_KEY).then_some(RESERVED_KEY))
+}
+
+/// Whether the key is an ownership tag that `TagKey` accepts. lbsteward must not write such a tag,
+/// because the controller would no longer recognise its load balancer.
+pub fn is_unreserved_ownership_tag(key: &str) -> bool {
+    UNRESERVED_OWNERSHIP_TAGS
+        .iter()
+        .any(|it| key.starts_with(it))
+}
+
+/// Whether AWS or one of its controllers uses this key to identify a resource.
+pub fn is_ownership_tag(key: &str) -> bool {
+    reserved(key).is_some() || is_unreserved_ownership_tag(key)
+}
+
 impl TagKey {
     /// Returns false for `red-hat-*` keys. Managed OpenShift finds its resources by those tags, so
     /// lbsteward never removes them.
@@ -69,14 +102,9 @@ impl TryFrom<String> for TagKey {
     type Error = InvalidTag;
 
     fn try_from(key: String) -> Result<Self, InvalidTag> {
-        let lowercase = key.to_ascii_lowercase();
-        let reserved = RESERVED_PREFIXES
-            .into_iter()
-            .find(|prefix| lowercase.starts_with(prefix))
-            .or((key == RESERVED_KEY).then_some(RESERVED_KEY));
         let problem = if key.is_empty() {
             Some("a key cannot be empty".to_owned())
-        } else if let Some(prefix) = reserved {
+        } else if let Some(prefix) = reserved(&key) {
             Some(format!(
                 "{prefix:?} is reserved for AWS and its controllers, on every platform; choose another key"
             ))

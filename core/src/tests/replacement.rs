@@ -176,6 +176,26 @@ fn a_tag_that_exists_only_in_the_cloud_is_copied_or_else_waited_for() {
     let tags = format!("{AWS}additional-resource-tags");
     assert_eq!(simulation.annotation(NEW, &tags).unwrap(), "theirs=1");
 
+    // In a second replacement, the value in the cloud overrides the one that was copied before. The
+    // controller's own tags are not copied.
+    simulation.drain();
+    let set_in_cloud = |simulation: &mut Simulation, key: &str, value: &str| {
+        let uid = simulation.service(NEW).uid().unwrap();
+        simulation.balancers.get_mut(&uid).unwrap().parts[0].insert(key.into(), value.into());
+    };
+    for key in ["theirs", "service.eks.amazonaws.com/stack", "aws:owner"] {
+        set_in_cloud(&mut simulation, key, "2");
+    }
+    set_in_cloud(&mut simulation, "padded", " x");
+    simulation.edit(scoped("Internal"));
+    simulation.expect("UpToDate=False/ReplacementRequired", "tag \"padded\" of");
+    set_in_cloud(&mut simulation, "padded", "x");
+    simulation.settle();
+    assert_eq!(
+        simulation.annotation("public-lb-3", &tags).unwrap(),
+        "padded=x,theirs=2"
+    );
+
     // On Google Cloud, no annotation can give the new load balancer a tag.
     let mut simulation = Simulation::serving(Platform::Gcp.with_cloud_api(true), automatic());
     simulation.edit(json!({"service": {"loadBalancerClass": "example.com/other"}}));

@@ -13,6 +13,7 @@ use lbsteward_core::{
     frontend::FrontendId,
     platform::aws,
     string_map::StringMap,
+    tags::is_unreserved_ownership_tag,
 };
 use sha2::{Digest, Sha256};
 
@@ -72,24 +73,6 @@ const CLUSTER_TAGS: [&str; 3] = [
 ];
 /// The maximum length of a load balancer's name.
 const MAX_NAME: usize = 32;
-/// Prefixes of the ownership tags that `TagKey` accepts. It rejects all other ownership tags as
-/// reserved. It has to accept these because a stored ledger (the annotation that records what
-/// lbsteward wrote) may contain such keys, and must still parse.
-const UNRESERVED_OWNERSHIP_TAGS: [&str; 5] = [
-    "ingress.k8s.aws/",
-    "ingress.eks.amazonaws.com/",
-    "service.eks.amazonaws.com/",
-    "gateway.k8s.aws.",
-    AUTO_MODE_CLUSTER_TAG,
-];
-
-/// Whether the key is an ownership tag that `TagKey` accepts. lbsteward must not write such a tag,
-/// because the controller would no longer recognise its load balancer.
-pub fn is_unreserved_ownership_tag(key: &str) -> bool {
-    UNRESERVED_OWNERSHIP_TAGS
-        .iter()
-        .any(|it| key.starts_with(it))
-}
 
 /// Whether the AWS Load Balancer Controller sets or keeps a tag with this key, regardless of the
 /// tags annotation.

@@ -13,6 +13,7 @@ use lbsteward_core::{
         Reading, ResourceSharing, ResourceTagging, Summary, TagController, TagDelivery,
     },
     string_map::{Diff, StringMap},
+    tags::is_unreserved_ownership_tag,
 };
 
 use super::{
@@ -223,7 +224,7 @@ impl Cloud for Aws {
         diff: &Diff,
     ) -> Result<Option<String>, Failure> {
         let mut keys = diff.remove.iter().chain(diff.set.keys());
-        if let Some(key) = keys.find(|key| identity::is_unreserved_ownership_tag(key)) {
+        if let Some(key) = keys.find(|key| is_unreserved_ownership_tag(key)) {
             return Err(FailureKind::Refused.because(format!(
                 "the controller of {resource} uses {key:?} as an ownership tag, so lbsteward does not change that tag"
             )));

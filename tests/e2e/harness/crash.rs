@@ -228,14 +228,21 @@ impl Scenario {
 
         let balancer = world.cloud.behind(&service);
         assert_eq!(balancer.kind, self.final_kind);
+        let is_marked = marked.contains(&provider_name(&service));
+        let strategy = &ingress.object()["spec"]["replacement"]["strategy"];
+        let was_copied = !is_marked && self.given.is_some() && strategy != "Recreate";
         let mut expected = self.final_tags.clone();
-        if marked.contains(&provider_name(&service)) {
+        if is_marked || was_copied {
             expected = with(expected, foreign_tags());
         }
-        balancer.assert_tags(expected.clone());
-        for group in &balancer.security_groups {
-            let tags = world.cloud.security_group_tags(group);
-            assert_eq!(tags, expected, "on {group}");
+        let groups = (balancer.security_groups.iter())
+            .map(|id| (id.as_str(), world.cloud.security_group_tags(id)));
+        for (part, mut tags) in balancer.tags_by_part().into_iter().chain(groups) {
+            // The controller puts a copied tag on the load balancer, but not on every part.
+            if was_copied && part != balancer.id {
+                tags = with(tags, foreign_tags());
+            }
+            assert_eq!(tags, expected, "on {part}");
         }
 
         let is_nlb = |it: &Value| it["metadata"]["annotations"][aws::TYPE] == "nlb";

@@ -1,6 +1,8 @@
 //! The gates that a new load balancer must pass before it gets traffic, and before the old one is
 //! deleted.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde_json::{Value, json};
 
 use crate::harness::{
@@ -200,9 +202,12 @@ fn a_new_load_balancer_that_is_healthy_on_every_port_does_not_wait_for_a_reading
     let world = World::new();
     let ingress = world.create_ready(automatic("1s"));
     let reads_classic = |request: &Request| matches!(request, Request::Aws { parameters, .. } if parameters["Version"] == "2012-06-01");
-    world
-        .traffic
-        .inject(reads_classic, Fault::aws(500, "InternalFailure"));
+    // The old load balancer stays readable until its tags have been copied to the new Service.
+    let is_created = AtomicBool::new(false);
+    world.traffic.inject(
+        move |it| is_created.fetch_or(it.creates_service(), Ordering::SeqCst) && reads_classic(it),
+        Fault::aws(500, "InternalFailure"),
+    );
 
     ingress.edit(Kind::Nlb.spec(json!({})));
 

@@ -26,7 +26,7 @@ use crate::{
     },
     string_map::{StringMap, quoted},
     sync::{EVERY_KEY, ReadPurpose, TagSnapshot},
-    tags::parse_tag,
+    tags::{is_ownership_tag, parse_tag},
 };
 
 impl Planner<'_> {
@@ -54,22 +54,23 @@ impl Planner<'_> {
             }
         }
         if let Some(tagging) = self.profile.service_tagging(new) {
-            let mut tags = self.cloud_tags(roles);
-            tags.retain(|key, value| {
-                parse_tag(key, value).is_ok() && (tagging.rules.refuses)(key, value).is_none()
-            });
-            tags.extend(
-                self.profile
-                    .service_tagging(&serving.service)
-                    .unwrap_or(tagging)
-                    .entries(serving.service.annotations()),
-            );
+            let old_tagging = self.profile.service_tagging(&serving.service);
+            let annotated = (old_tagging.unwrap_or(tagging)).entries(serving.service.annotations());
+            // The value in the cloud overrides the annotation's, because it is the one in effect.
+            // The cloud's and the controller's own tags describe only the old load balancer.
+            let mut tags = annotated.clone();
+            tags.extend(self.cloud_tags(roles).into_iter().filter(|(key, value)| {
+                !is_ownership_tag(key) && (tagging.rules.refuses)(key, value).is_none()
+            }));
             tags.retain(|key, _| {
                 !wanted.tags.contains_key(key.as_str()) && !serving.ledger.tracks(key)
             });
             let (copied, others): (StringMap, StringMap) =
                 tags.into_iter().partition(|(key, value)| {
-                    can_copy && tagging.is_annotation_safe && tagging.carries(key, value)
+                    // The annotation can garble an invalid tag, such as one with a trailing space.
+                    let is_intact =
+                        annotated.get(key) == Some(value) || parse_tag(key, value).is_ok();
+                    can_copy && is_intact && tagging.carries(key, value)
                 });
             tagging.rewrite(new.annotations_mut(), &copied, copied.keys());
             if self.must_keep_tags(roles) {
