@@ -14,6 +14,7 @@ use crate::{
     frontend::{
         Classes, ObjectKind,
         alb_access::opens_ipv6,
+        alb_parts::{CERTIFICATE_FIELDS, PREFIX_LIST_FIELDS},
         table::{ControllerOutput, ScopeRule},
     },
 };
@@ -30,7 +31,7 @@ const UNLISTED: &str = "ranges=0.0.0.0/0,::/0";
 /// The first field that is set is used.
 const OF_CLASS_PARAMETERS: [(&str, &[&str]); 3] = [
     ("ranges", &["inboundCIDRs"]),
-    ("prefixLists", &["prefixListsIDs", "PrefixListsIDs"]),
+    ("prefixLists", PREFIX_LIST_FIELDS),
     ("addressType", &["ipAddressType"]),
 ];
 /// The key of each `KEY=VALUE` word, with the LoadBalancerConfiguration field that supplies its
@@ -51,7 +52,7 @@ pub fn of_class_parameters(parameters: &DynamicObject) -> Vec<String> {
     let filled = |value: &Value| text(value).filter(|it| !it.is_empty());
     let first = |fields: &[&str]| fields.iter().find_map(|it| filled(&spec[it]));
     let copied = OF_CLASS_PARAMETERS.map(|(key, fields)| (key, first(fields)));
-    let certificate = first(&["certificateArn", "certificateARNs"]).map(|_| "true".to_owned());
+    let certificate = first(CERTIFICATE_FIELDS).map(|_| "true".to_owned());
     let others = [
         ("certificate", certificate),
         ("group", filled(&spec["group"]["name"])),

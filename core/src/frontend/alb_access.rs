@@ -11,7 +11,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    alb_parts::{PREFIX, listen_ports, setting},
+    alb_parts::{CERTIFICATE_FIELDS, PREFIX, PREFIX_LIST_FIELDS, listen_ports, setting},
     direct::DirectFrontend,
     listeners::gateway_listeners,
     objects::items,
@@ -170,10 +170,7 @@ pub(super) fn resolve_group_access(group: &mut [DirectFrontend]) {
             asked
                 .ranges
                 .extend(member.list(&["inboundCIDRs"], "inbound-cidrs"));
-            let lists = member.list(
-                &["prefixListsIDs", "PrefixListsIDs"],
-                "security-group-prefix-lists",
-            );
+            let lists = member.list(PREFIX_LIST_FIELDS, "security-group-prefix-lists");
             asked.prefix_lists.extend(lists);
             *policy = policy.or(member.text("sslPolicy", "ssl-policy"));
         }
@@ -293,10 +290,8 @@ pub fn incomplete(group: &[Arc<DirectFrontend>]) -> Vec<String> {
             problems.push("mutual authentication in the mode verify needs a trustStore".to_owned());
         }
     }
-    let has_certificate = |it: &IngressSettings| {
-        !it.list(&["certificateArn", "certificateARNs"], "certificate-arn")
-            .is_empty()
-    };
+    let has_certificate =
+        |it: &IngressSettings| !it.list(CERTIFICATE_FIELDS, "certificate-arn").is_empty();
     if !secure.is_empty() && !members.iter().any(has_certificate) {
         problems.push(
             "an HTTPS listener needs a certificate, and the controller may find none".to_owned(),
@@ -313,29 +308,27 @@ pub fn is_overruled(
     attribute: Option<&str>,
     value: &str,
 ) -> bool {
-    // A field that has several spellings has a row for each.
-    const FIELDS: [(&str, &str); 13] = [
-        ("scheme", "scheme"),
-        ("ip-address-type", "ipAddressType"),
-        ("ssl-policy", "sslPolicy"),
-        ("ssl-redirect", "sslRedirectPort"),
-        ("inbound-cidrs", "inboundCIDRs"),
-        ("security-group-prefix-lists", "prefixListsIDs"),
-        ("security-group-prefix-lists", "PrefixListsIDs"),
-        ("certificate-arn", "certificateArn"),
-        ("certificate-arn", "certificateARNs"),
-        ("target-type", "targetType"),
-        ("wafv2-acl-arn", "wafv2AclArn"),
-        ("wafv2-acl-name", "wafv2AclName"),
-        ("load-balancer-attributes", "loadBalancerAttributes"),
+    const FIELDS: [(&str, &[&str]); 11] = [
+        ("scheme", &["scheme"]),
+        ("ip-address-type", &["ipAddressType"]),
+        ("ssl-policy", &["sslPolicy"]),
+        ("ssl-redirect", &["sslRedirectPort"]),
+        ("inbound-cidrs", &["inboundCIDRs"]),
+        ("security-group-prefix-lists", PREFIX_LIST_FIELDS),
+        ("certificate-arn", CERTIFICATE_FIELDS),
+        ("target-type", &["targetType"]),
+        ("wafv2-acl-arn", &["wafv2AclArn"]),
+        ("wafv2-acl-name", &["wafv2AclName"]),
+        ("load-balancer-attributes", &["loadBalancerAttributes"]),
     ];
-    let Some(parameters) = ingress.alb_parameters.as_deref() else {
+    let row = FIELDS
+        .iter()
+        .find(|it| key.strip_prefix(PREFIX) == Some(it.0));
+    let Some((parameters, (_, fields))) = ingress.alb_parameters.as_deref().zip(row) else {
         return false;
     };
-    let mut fields = (FIELDS.iter())
-        .filter(|it| key.strip_prefix(PREFIX) == Some(it.0))
-        .map(|it| &parameters[it.1]);
-    fields.any(|fixed| {
+    fields.iter().any(|field| {
+        let fixed = &parameters[field];
         if let Some(name) = attribute {
             return attribute_list(fixed).any(|it| it.0 == name && it.1 != value);
         }

@@ -15,6 +15,10 @@ use super::{
 use crate::access::Protocol;
 
 pub const PREFIX: &str = "alb.ingress.kubernetes.io/";
+/// The spellings of the IngressClassParams field that lists certificates.
+pub const CERTIFICATE_FIELDS: &[&str] = &["certificateArn", "certificateARNs"];
+/// The spellings of the IngressClassParams field that lists prefix lists.
+pub const PREFIX_LIST_FIELDS: &[&str] = &["prefixListsIDs", "PrefixListsIDs"];
 /// The port name that makes a backend refer to the annotation `actions.NAME` instead of a Service.
 const USE_ANNOTATION: &str = "use-annotation";
 
@@ -45,8 +49,7 @@ pub(super) fn listen_ports(ingress: &DynamicObject, parameters: &Value) -> BTree
     let has_certificate = setting(ingress, "certificate-arn")
         .is_some_and(|it| list(it).next().is_some())
         || setting(ingress, "create-acm-cert").and_then(|it| go_boolean(it)) == Some(true)
-        || !items(&parameters["certificateArn"]).is_empty()
-        || !items(&parameters["certificateARNs"]).is_empty();
+        || (CERTIFICATE_FIELDS.iter()).any(|field| !items(&parameters[field]).is_empty());
     [if has_certificate {
         (443, Protocol::Https)
     } else {

@@ -7,7 +7,7 @@
 
 pub mod alb;
 pub mod alb_access;
-mod alb_parts;
+pub(crate) mod alb_parts;
 mod any;
 mod catalog;
 mod class;
