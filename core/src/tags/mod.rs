@@ -11,6 +11,6 @@ mod tag;
 pub use resolve::{PolicyLink, ResolvedTags, Source, SourcedValue, given_by, merge, values};
 pub use rules::TagRules;
 pub use tag::{
-    InvalidTag, MAX_TAGS, TagKey, TagValue, Tags, is_ownership_tag, is_unreserved_ownership_tag,
-    parse_tag, parse_tags,
+    AUTO_MODE_CLUSTER_TAG, InvalidTag, MAX_TAGS, TagKey, TagValue, Tags, is_ownership_tag,
+    is_unreserved_ownership_tag, parse_tag, parse_tags,
 };

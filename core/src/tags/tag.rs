@@ -22,6 +22,9 @@ const RESERVED_PREFIXES: [&str; 4] = [
 /// The legacy cluster ownership tag, which AWS's cloud controller still reads.
 const RESERVED_KEY: &str = "KubernetesCluster";
 
+/// The tag in which EKS Auto Mode records the name of the cluster.
+pub const AUTO_MODE_CLUSTER_TAG: &str = "eks:eks-cluster-name";
+
 /// Prefixes of the ownership tags that `TagKey` accepts. It rejects all other ownership tags as
 /// reserved. It has to accept these because a stored ledger (the annotation that records what
 /// lbsteward wrote) may contain such keys, and must still parse.
@@ -30,7 +33,7 @@ const UNRESERVED_OWNERSHIP_TAGS: [&str; 5] = [
     "ingress.eks.amazonaws.com/",
     "service.eks.amazonaws.com/",
     "gateway.k8s.aws.",
-    "eks:eks-cluster-name",
+    AUTO_MODE_CLUSTER_TAG,
 ];
 
 static FORBIDDEN_CHAR: LazyLock<Regex> =

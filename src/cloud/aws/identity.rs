@@ -13,7 +13,7 @@ use lbsteward_core::{
     frontend::FrontendId,
     platform::aws,
     string_map::StringMap,
-    tags::is_unreserved_ownership_tag,
+    tags::{AUTO_MODE_CLUSTER_TAG, is_unreserved_ownership_tag},
 };
 use sha2::{Digest, Sha256};
 
@@ -23,7 +23,6 @@ const SERVICE_TAG: &str = "kubernetes.io/service-name";
 const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
 
 const LBC_CLUSTER_TAG: &str = "elbv2.k8s.aws/cluster";
-const AUTO_MODE_CLUSTER_TAG: &str = "eks:eks-cluster-name";
 /// The ownership tags of the AWS Load Balancer Controller and of EKS Auto Mode. Each entry has the
 /// kind of frontend, the key of the tag that identifies the frontend, and the key of the tag that
 /// identifies the cluster.
