@@ -62,7 +62,10 @@ impl Input {
         }
         let roots = Vec::from_iter(flags.filename.iter().map(|it| resolved(it)));
         // A link into the input is harmless, because its target is read under its own name.
-        let leaves_input = |link: &&PathBuf| !roots.iter().any(|it| resolved(link).starts_with(it));
+        let leaves_input = |link: &&PathBuf| {
+            let target = resolved(link);
+            !roots.iter().any(|it| target.starts_with(it))
+        };
         let links = listing.folder_links.iter().filter(leaves_input);
         (input.unrendered)
             .extend(links.map(|it| UnrenderedInput::file("linked folder", &display_name(it))));
